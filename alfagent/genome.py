@@ -1,0 +1,190 @@
+"""ALF's encoding: layers, and at most one weight matrix from each layer to each other.
+
+Most cells of an evolved matrix are zero, which means no connection, so a genome keeps only the
+others. A *gene* is the address of a cell. Sorted genes line two genomes up in one pass, and list
+the inputs of each node in the order in which the network adds them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from alfagent.errors import InputError
+from alfagent.jit import kernel
+
+type Genes = NDArray[np.int64]
+type Floats = NDArray[np.float32]
+
+# Hidden layers are numbered from 1. The output's id is fixed, so that genomes of any depth align.
+INPUT, OUTPUT = 0, 255
+MAX_HIDDEN_LAYERS = 32
+MAX_LAYER_SIZE = 0xFFFF
+BIAS = 0  # the first node of the input layer
+
+
+class Activation(IntEnum):
+    SIGMOID = 0  # the paper's equation 12
+    TANH = 1
+    STEP = 2  # 1 above zero, otherwise exactly 0
+
+
+class Layer(NamedTuple):
+    size: int  # the input layer's includes the bias
+    activation: Activation = Activation.SIGMOID
+
+
+# These four take whole numbers or arrays of them.
+def node(layer: Any, index: Any) -> Any:
+    return layer << 16 | index
+
+
+def gene(source: Any, target: Any) -> Any:
+    return target << 24 | source
+
+
+def split_node(nodes: Any) -> tuple[Any, Any]:
+    """Layer and index."""
+    return nodes >> 16, nodes & 0xFFFF
+
+
+def split_gene(genes: Any) -> tuple[Any, Any]:
+    """Source and target node."""
+    return genes & 0xFFFFFF, genes >> 24
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Genome:
+    layers: tuple[Layer, ...]  # input, hidden ..., output
+    genes: Genes  # ascending
+    weights: Floats  # one for each gene, never zero
+
+    @classmethod
+    def unconnected(cls, layers: Sequence[Layer]) -> Self:
+        return cls(tuple(layers), np.empty(0, np.int64), np.empty(0, np.float32))
+
+    @classmethod
+    def from_matrices(
+        cls, layers: Sequence[Layer], matrices: Mapping[tuple[int, int], ArrayLike]
+    ) -> "Genome":
+        """Build from the paper's form: (source, target) layer ids to a matrix like `matrix`'s."""
+        genome: Genome = cls.unconnected(layers)
+        for (source, target), matrix in matrices.items():
+            rows, columns = np.nonzero(matrix)
+            genes = gene(node(source, columns), node(target, rows))
+            genome = genome.with_cells(genes, np.asarray(matrix)[rows, columns])
+        genome.validate()
+        return genome
+
+    @property
+    def n_inputs(self) -> int:
+        return self.layers[0].size - 1
+
+    @property
+    def n_outputs(self) -> int:
+        return self.layers[-1].size
+
+    @property
+    def n_hidden(self) -> int:
+        """The paper's H."""
+        return sum(layer.size for layer in self.layers[1:-1])
+
+    @property
+    def n_connections(self) -> int:
+        """The paper's E, connections from the bias included."""
+        return len(self.genes)
+
+    @property
+    def layer_ids(self) -> list[int]:
+        return [*range(len(self.layers) - 1), OUTPUT]
+
+    def layer(self, layer_id: int) -> Layer:
+        return self.layers[-1 if layer_id == OUTPUT else layer_id]
+
+    def links(self) -> list[tuple[int, int]]:
+        """The layer connections, as (source, target): the matrices that hold a connection."""
+        layers_only = gene(node(0xFF, 0), node(0xFF, 0))
+        corners = map(split_gene, set((self.genes & layers_only).tolist()))
+        return sorted((split_node(source)[0], split_node(target)[0]) for source, target in corners)
+
+    def matrix(self, source: int, target: int) -> Floats:
+        """Rows are target nodes. From the input layer, the first column is the bias."""
+        (source_layers, columns), (target_layers, rows) = map(split_node, split_gene(self.genes))
+        inside = (source_layers == source) & (target_layers == target)
+        matrix = np.zeros((self.layer(target).size, self.layer(source).size), np.float32)
+        matrix[rows[inside], columns[inside]] = self.weights[inside]
+        return matrix
+
+    def with_weights(self, weights: Floats) -> "Genome":
+        """The same genes with other weights. A zero deletes its connection."""
+        return Genome(self.layers, *without_zeros(self.genes, weights))
+
+    def with_cells(self, genes: ArrayLike, weights: ArrayLike) -> "Genome":
+        """Create, change or (with a zero) delete the cells at these distinct genes."""
+        genes, weights = np.asarray(genes, np.int64), np.asarray(weights, np.float32)
+        order = genes.argsort()
+        union, old, new = align(self.genes, self.weights, genes[order], weights[order], np.nan)
+        return Genome(self.layers, *without_zeros(union, np.where(np.isnan(new), old, new)))
+
+    def with_nodes(self, layer_id: int, count: int, activation: Activation) -> "Genome":
+        """Add unconnected nodes to a hidden layer. The next free id makes a new layer."""
+        layers = list(self.layers)
+        if layer_id == len(layers) - 1:
+            layers.insert(layer_id, Layer(count, activation))
+        else:
+            layers[layer_id] = layers[layer_id]._replace(size=layers[layer_id].size + count)
+        return Genome(tuple(layers), self.genes, self.weights)
+
+    def validate(self) -> None:
+        """Refuse what compiled code, which checks no bounds, could not run safely."""
+        if not 2 <= len(self.layers) <= MAX_HIDDEN_LAYERS + 2:
+            raise InputError(f"A genome has 2 to {MAX_HIDDEN_LAYERS + 2} layers.")
+        if not all(1 <= layer.size <= MAX_LAYER_SIZE for layer in self.layers):
+            raise InputError(f"A layer has 1 to {MAX_LAYER_SIZE} nodes.")
+        if self.genes.ndim != 1 or self.genes.shape != self.weights.shape:
+            raise InputError("A genome needs exactly one weight for each connection.")
+        if not (np.isfinite(self.weights).all() and self.weights.all()):
+            raise InputError("A genome's weights must be finite and not zero.")
+        if (self.genes[1:] <= self.genes[:-1]).any():
+            raise InputError("A genome's connections must be distinct and in order.")
+        if ((self.genes < gene(0, node(1, 0))) | (self.genes >= gene(0, node(256, 0)))).any():
+            raise InputError("A genome's connections must lead to hidden or output nodes.")
+        sizes = np.zeros(OUTPUT + 1, np.int64)
+        sizes[self.layer_ids] = [layer.size for layer in self.layers]
+        for layer_ids, indices in map(split_node, split_gene(self.genes)):
+            if (indices >= sizes[layer_ids]).any():
+                raise InputError("A genome connects a node that it does not have.")
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Genome)
+            and self.layers == other.layers
+            and np.array_equal(self.genes, other.genes)
+            and np.array_equal(self.weights, other.weights)
+        )
+
+
+@kernel
+def align(
+    a: Genes, a_weights: Floats, b: Genes, b_weights: Floats, absent_in_b: float
+) -> tuple[Genes, Floats, Floats]:
+    """The union of two sets of genes, with the weight that each side has for each of them."""
+    union = np.empty(len(a) + len(b), np.int64)
+    from_a, from_b = np.empty(len(union), np.float32), np.empty(len(union), np.float32)
+    i = j = n = 0
+    while i < len(a) or j < len(b):
+        in_a = j == len(b) or (i < len(a) and a[i] <= b[j])
+        in_b = i == len(a) or (j < len(b) and b[j] <= a[i])
+        union[n] = a[i] if in_a else b[j]
+        from_a[n] = a_weights[i] if in_a else 0.0
+        from_b[n] = b_weights[j] if in_b else absent_in_b
+        i, j, n = i + in_a, j + in_b, n + 1
+    return union[:n], from_a[:n], from_b[:n]
+
+
+def without_zeros(genes: Genes, weights: Floats) -> tuple[Genes, Floats]:
+    connected = weights != 0
+    return genes[connected], weights[connected]
