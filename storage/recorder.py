@@ -1,0 +1,183 @@
+"""Writes a run to a lineage database, one transaction a generation."""
+
+import itertools
+import json
+import platform
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from typing import Any, Self
+from uuid import uuid4
+
+from sqlalchemy import Connection, Row, select
+
+from alfagent.errors import InputError, StorageError
+from alfagent.records import Checkpoint, Generation, Individual, State
+from alfagent.storage.agent_file import Origin
+from alfagent.storage.database import Database, find_run
+from alfagent.storage.files import PathLike, decoding
+from alfagent.storage.networks import Stored, load_networks
+from alfagent.storage.rows import Rows
+from alfagent.storage.schema import IDS_PER_RUN, checkpoints, genomes, runs
+from alfagent.storage.state import decode_state, encode_state
+
+__all__ = ["Origin", "Recorder"]
+
+_PACKAGES = ("alfagent", "gym-super-mario-bros", "gymnasium", "nes-py", "numba", "numpy")
+_HEAD = "SELECT generation, stamp FROM runs LEFT JOIN checkpoints ON run_id = id WHERE uuid = ?"
+
+
+class Recorder:
+    """The writer of one run. Make one with `start` or `resume`."""
+
+    def __init__(
+        self, database: Database, run: Row[Any], at_hand: dict[int, Stored], stamp: int | None
+    ) -> None:
+        self.path = database.path
+        self.name: str = run.name
+        self.uuid: str = run.uuid
+        self._database = database
+        self._run_id: int = run.id
+        self._at_hand = at_hand  # the living genomes, from which newborns are stored as differences
+        # Each checkpoint gets a random stamp. Finding one that is not ours reveals a second writer.
+        self._own_stamps = {stamp}
+
+    @classmethod
+    def start(
+        cls,
+        path: PathLike,
+        settings: State,
+        *,
+        name: str | None = None,
+        origin: Origin | None = None,
+        founders: Sequence[Individual] = (),
+    ) -> Self:
+        """Begin a new run, in a new database if need be. A taken name gets a numeric suffix."""
+        name = (settings["env_id"] or "run") if name is None else name
+        _check_name(name)
+        columns = _describe_run(settings, origin)
+        database = Database(path)
+        try:
+            database.create()
+            with database.transaction() as connection:
+                name = _free_name(connection, name)
+                connection.execute(runs.insert().values(name=name, **columns))
+                run = find_run(connection, name)
+                at_hand = _import_founders(connection, run.id, founders, origin)
+        finally:
+            database.close()  # a learner that never learns should hold no file open
+        return cls(database, run, at_hand, stamp=None)
+
+    @classmethod
+    def resume(cls, path: PathLike, name: str) -> tuple[Self, State, Checkpoint]:
+        """A recorder that continues this run, with the run's settings and last checkpoint."""
+        database = Database(path)
+
+        def load(connection: Connection) -> tuple[Self, State, Checkpoint]:
+            run = find_run(connection, name)
+            saved = connection.execute(
+                checkpoints.select().where(checkpoints.c.run_id == run.id)
+            ).first()
+            if saved is None:
+                raise InputError(f"Run {name!r} has no finished generation yet. Start a new run.")
+            with decoding(f"Run {name!r} in {database.path}"):
+                settings = decode_state(run.settings, run.settings_arrays)
+                state = decode_state(saved.state, saved.state_arrays)
+                ids = {n: run.id * IDS_PER_RUN + n for n in json.loads(saved.individuals)}
+            at_hand = load_networks(connection, ids.values())
+            living = {n: at_hand[genome_id].genome for n, genome_id in ids.items()}
+            return cls(database, run, at_hand, saved.stamp), settings, Checkpoint(state, living)
+
+        return database.read(load)
+
+    def record(self, generation: Generation, checkpoint: Checkpoint) -> None:
+        """Store a generation and the checkpoint after it, or on failure nothing at all."""
+        stamp = secrets.randbits(63)
+        rows = Rows(self._run_id, self._at_hand)
+        rows.add_generation(generation)
+        rows.add_checkpoint(generation.number, stamp, checkpoint)
+        with self._database.transaction() as connection:
+            last_generation, last_stamp = self._head(connection)
+            if last_generation == generation.number and len(self._own_stamps) > 1:
+                stamp = last_stamp  # an earlier call was interrupted just after its commit
+            else:
+                self._own_stamps.add(stamp)
+                rows.write(connection)
+        living = map(rows.genome_id, checkpoint.genomes)
+        self._at_hand = {key: rows.at_hand[key] for key in living if key in rows.at_hand}
+        self._own_stamps = {stamp}
+
+    def close(self) -> None:
+        """Release the file. A later `record` opens it again."""
+        self._database.close()
+
+    def _head(self, connection: Connection) -> Row[Any]:
+        head = connection.exec_driver_sql(_HEAD, (self.uuid,)).first()
+        if head is None:
+            raise StorageError(f"Run {self.name!r} is no longer in {self.path}.")
+        if head.stamp not in self._own_stamps:
+            raise StorageError(
+                f"Another learner has continued run {self.name!r} to generation {head.generation}."
+                " Let it finish, or stop it and resume the run again."
+            )
+        return head
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A run's name must be text that is not blank, not {name!r}.")
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in name):
+        raise InputError(f"A run's name must be valid Unicode without NUL, not {name!r}.")
+
+
+def _free_name(connection: Connection, name: str) -> str:
+    taken = set(connection.scalars(select(runs.c.name)))
+    candidates = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _describe_run(settings: State, origin: Origin | None) -> dict[str, Any]:
+    text, arrays = encode_state(settings)
+    threshold = settings["fitness_threshold"]
+    return {
+        "uuid": str(uuid4()),
+        "env_id": settings["env_id"],
+        "policy": settings["policy"],
+        "seed": int(settings["seed"]),
+        "fitness_threshold": None if threshold is None else float(threshold),
+        "started_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "origin_uuid": origin.uuid if origin else None,
+        "origin_generation": int(origin.generation) if origin else None,
+        "versions": _versions(),
+        "settings": text,
+        "settings_arrays": arrays,
+    }
+
+
+@cache
+def _versions() -> str:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return json.dumps(versions)
+
+
+def _import_founders(
+    connection: Connection, run_id: int, founders: Sequence[Individual], origin: Origin | None
+) -> dict[int, Stored]:
+    source = origin and connection.scalar(select(runs.c.id).where(runs.c.uuid == origin.uuid))
+    rows = Rows(run_id, {})
+    for founder in founders:
+        rows.add_individual(replace(founder, parents=(), operators=("import",)), founder)
+        if source is not None:
+            # This file may be an older copy, in which the original was not yet born.
+            original = genomes.c.id == source * IDS_PER_RUN + int(founder.id)
+            parents = connection.scalars(select(genomes.c.id).where(original))
+            rows.add_parents(rows.genome_id(founder.id), parents)
+    rows.write(connection)
+    return rows.at_hand
