@@ -10,13 +10,13 @@ from alfagent.nes.ppu import Ppu
 
 PROGRAM = "@program"
 SPRITE_DMA_PORT = 0x4014
-SPRITE_DMA_CYCLES = 513  # and one more on an odd cycle
 
 _PPU_START = 0x2000
 _PPU_END = 0x4000
 _FIRST_CONTROLLER = 0x4016
 _SECOND_CONTROLLER = 0x4017
 _OPEN_BUS = 0x40
+_SPRITE_DMA_CYCLES = 513  # and one more on an odd cycle
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def write_port_function() -> Function:
     with code.when(state.address.equals(SPRITE_DMA_PORT)):
         ppu.catch_up(state.now)
         ppu.copy_sprites(state.value << 8 & (RAM_SIZE - 1))
-        code.give(SPRITE_DMA_CYCLES + (state.now & 1))
+        code.give(_SPRITE_DMA_CYCLES + (state.now & 1))
     with code.when(state.address.equals(_FIRST_CONTROLLER)):
         state.strobe = state.value & 1
         state.unread_buttons = state.buttons

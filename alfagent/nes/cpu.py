@@ -43,6 +43,7 @@ class Cpu:
         self.code = code
         self.state = code.state
         self.bus = Bus(code)
+        self._cycles: Int = 0  # the cost of the instruction being emitted
 
     def execute(
         self, opcode: Opcode, operand: Int, following: Int, go_to: Callable[[Int], None]
@@ -50,7 +51,7 @@ class Cpu:
         """Emit one instruction. Every path through it ends in `go_to(next address)`."""
         operation, state = opcode.operation, self.state
         # All of an instruction's effects fall on its first cycle, so it pays afterwards.
-        self._cycles: Int = opcode.cycles
+        self._cycles = opcode.cycles
         target = following
         if opcode.mode is Mode.RELATIVE:
             flag, wanted = _BRANCHES[operation]
@@ -115,7 +116,6 @@ class Cpu:
                 self._set_status(self._pull())
                 return self._pull_word()
             case "BRK":
-                self._cycles += 7  # nes-py charges for the instruction and for the interrupt.
                 return self.interrupt(BREAK_VECTOR, following + 1, _BREAK)
             case "JMP" if opcode.mode is Mode.INDIRECT:
                 return self.bus.read_word(Address.of(operand))

@@ -9,11 +9,12 @@ instruction.
 from collections.abc import Collection
 from functools import partial
 
+from alfagent.nes.bus import Bus
 from alfagent.nes.cpu import Cpu
 from alfagent.nes.ir import Function, Int, Value, argument_list
 from alfagent.nes.opcodes import OPCODES
 from alfagent.nes.ppu import first_cycle_after
-from alfagent.nes.regions import Region, Site, Step
+from alfagent.nes.regions import Region, Site, Step, WaitLoop
 
 # Each with the bound that it stays below.
 REGISTERS = {"a": 0x100, "x": 0x100, "y": 0x100, "s": 0x100, "nz": 0x200, "carry": 2}
@@ -103,7 +104,7 @@ def region_function(region: Region, entries: Collection[int]) -> Function:
     code = _new_function(_region_name(region.entry.address))
     cpu, state = Cpu(code), code.state
     labels = {site: code.new_label() for site in region.steps}
-    wait = region.wait_loop()
+    checks, wait = region.budget_checks(), region.wait_loop()
 
     def continue_at(site: Site) -> None:
         if site in labels:
@@ -116,7 +117,7 @@ def region_function(region: Region, entries: Collection[int]) -> Function:
     def go_to(step: Step, target: Int) -> None:
         if isinstance(target, int):
             if wait and step.instruction is wait.last and target == region.entry.address:
-                _skip_waiting(code, wait.cycles)
+                _skip_waiting(code, wait)
             continue_at(next(site for site in step.successors if site.address == target))
             return
         # An inlined subroutine returns to its caller, unless it has tampered with the stack.
@@ -128,8 +129,8 @@ def region_function(region: Region, entries: Collection[int]) -> Function:
 
     for site, step in region.steps.items():
         code.place(labels[site])
-        if site == region.entry:
-            with code.when(state.budget < region.worst_case_cycles(), rarely=True):
+        if site in checks:
+            with code.when(state.budget < checks[site], rarely=True):
                 _hand_over(code, _INTERPRETER, site.address)
         instruction = step.instruction
         cpu.execute(
@@ -138,9 +139,10 @@ def region_function(region: Region, entries: Collection[int]) -> Function:
     return code
 
 
-def _skip_waiting(code: Function, turn_cycles: int) -> None:
+def _skip_waiting(code: Function, loop: WaitLoop) -> None:
     """Pay for every whole turn of a wait loop before the next event, without running them."""
     state = code.state
-    budget_at_event = code.maximum(state.deadline - first_cycle_after(state.event_dot), 0)
-    idle = code.maximum(state.budget - budget_at_event, 0)
-    state.budget -= idle // turn_cycles * turn_cycles
+    idle = state.budget
+    if loop.polls:
+        idle = code.minimum(idle, first_cycle_after(state.event_dot) - Bus(code).now())
+    state.budget -= code.maximum(idle, 0) // loop.cycles * loop.cycles

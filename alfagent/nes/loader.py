@@ -81,7 +81,7 @@ def _object_code(rom: Path) -> bytes:
     from alfagent.nes.compiler import compile_core
 
     cartridge = Cartridge.parse(image)
-    _logger.info("Compiling %s for this machine. This happens once and takes about 15 s.", rom.name)
+    _logger.info("Compiling %s for this machine. This happens once and takes about 10 s.", rom.name)
     object_code = compile_core(cartridge)
     _write_cached(path, object_code)
     return object_code

@@ -65,7 +65,8 @@ _ONE_MODE = {
 STORES = {"STA", "STX", "STY"}
 MODIFIERS = {"ASL", "LSR", "ROL", "ROR", "DEC", "INC", "DCP"}
 _CROSSING_MODES = {Mode.ABSOLUTE_X, Mode.ABSOLUTE_Y, Mode.INDIRECT_Y}
-_FIXED_CYCLES = {"BRK": 7, "JSR": 6, "RTI": 6, "RTS": 6, "PHA": 3, "PHP": 3, "PLA": 4, "PLP": 4}
+# nes-py charges BRK twice: as an instruction and as an interrupt.
+_FIXED_CYCLES = {"BRK": 14, "JSR": 6, "RTI": 6, "RTS": 6, "PHA": 3, "PHP": 3, "PLA": 4, "PLP": 4}
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from alfagent.nes.bus import SPRITE_DMA_CYCLES, SPRITE_DMA_PORT
+from alfagent.nes.bus import SPRITE_DMA_PORT
 from alfagent.nes.cpu import take_branch
 from alfagent.nes.discovery import Instruction, Program
 from alfagent.nes.opcodes import Mode
 from alfagent.nes.ppu import STATUS_PORT, VBLANK_FLAG
 
 # Subroutines of up to this many instructions are copied into their callers.
-_INLINE_LIMIT = 12
+_INLINE_LIMIT = 50
 
 
 class Site(NamedTuple):
@@ -36,6 +36,7 @@ class Step:
 class WaitLoop:
     last: Instruction
     cycles: int  # of one turn
+    polls: bool  # whether it watches the PPU's flags, or else waits for an NMI
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,20 @@ class Region:
     entry: Site
     steps: dict[Site, Step]  # each before its successors
 
-    def worst_case_cycles(self) -> int:
+    def budget_checks(self) -> dict[Site, int]:
+        """Where to look at the budget, and the most cycles that the rest of the region can take.
+
+        A sprite DMA is long and most stores that could start one never do, so it is not allowed
+        for in advance. The budget is looked at again after them.
+        """
         remaining: dict[Site, int] = {}
+        checked = {self.entry}
         for site, step in reversed(self.steps.items()):
             onward = max((remaining.get(successor, 0) for successor in step.successors), default=0)
             remaining[site] = _worst_case_cycles(step.instruction) + onward
-        return remaining[self.entry]
+            if _may_start_dma(step.instruction):
+                checked.update(step.successors)
+        return {site: cycles for site, cycles in remaining.items() if site in checked}
 
     def wait_loop(self) -> WaitLoop | None:
         """The loop that the region opens with, if only the PPU can bring it to an end."""
@@ -67,7 +76,7 @@ class Region:
                     return None
             case _:
                 return None
-        return WaitLoop(turn[-1], sum(map(_worst_case_cycles, turn)))
+        return WaitLoop(turn[-1], sum(map(_worst_case_cycles, turn)), polls=len(turn) > 1)
 
 
 def find_regions(program: Program) -> list[Region]:
@@ -151,8 +160,7 @@ def _worst_case_cycles(instruction: Instruction) -> int:
     opcode = instruction.opcode
     if opcode.mode is Mode.RELATIVE:
         return opcode.cycles + take_branch(instruction.following, instruction.operand)[1]
-    stall = SPRITE_DMA_CYCLES + 1 if _may_start_dma(instruction) else 0
-    return opcode.cycles + opcode.pays_for_crossing + stall
+    return opcode.cycles + opcode.pays_for_crossing
 
 
 def _may_start_dma(instruction: Instruction) -> bool:
