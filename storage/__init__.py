@@ -1,6 +1,6 @@
 """The lineage database and the agent file.
 
-Names are imported on first use: a query needs no Numba, and an agent file no SQLAlchemy.
+Names are imported on first use: a query needs no Numba, and only a recorder needs SQLAlchemy.
 """
 
 import importlib
@@ -11,12 +11,24 @@ if TYPE_CHECKING:
     from alfagent.storage.agent_file import SavedAgent as SavedAgent
     from alfagent.storage.agent_file import read_agent as read_agent
     from alfagent.storage.agent_file import write_agent as write_agent
+    from alfagent.storage.entries import GenerationRecord as GenerationRecord
+    from alfagent.storage.entries import GenomeRecord as GenomeRecord
+    from alfagent.storage.entries import MetricRecord as MetricRecord
+    from alfagent.storage.entries import RunRecord as RunRecord
+    from alfagent.storage.entries import SpeciesRecord as SpeciesRecord
+    from alfagent.storage.lineage import LineageDB as LineageDB
     from alfagent.storage.recorder import Recorder as Recorder
 
 _MODULE_OF = {
+    "GenerationRecord": "entries",
+    "GenomeRecord": "entries",
+    "LineageDB": "lineage",
+    "MetricRecord": "entries",
     "Origin": "agent_file",
     "Recorder": "recorder",
+    "RunRecord": "entries",
     "SavedAgent": "agent_file",
+    "SpeciesRecord": "entries",
     "read_agent": "agent_file",
     "write_agent": "agent_file",
 }

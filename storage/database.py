@@ -1,113 +1,67 @@
-"""Connections to a lineage database: who may open it, how, and what its errors mean."""
+"""A lineage database as a file: how it is recognised and read, and what its errors mean.
+
+Reading uses sqlite3 alone, because importing SQLAlchemy takes longer than most queries.
+"""
 
 import sqlite3
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
-
-from sqlalchemy import Connection, NullPool, QueuePool, Row, create_engine, select
-from sqlalchemy.exc import DBAPIError
 
 from alfagent.errors import AlfagentError, FileFormatError, InputError, StorageError, did_you_mean
-from alfagent.storage import schema
-from alfagent.storage.files import PathLike, make_parents, os_errors, require_version
+from alfagent.storage.files import PathLike, os_errors, require_version
 
-BUSY_TIMEOUT = 60.0  # seconds that a writer waits for its turn
+APPLICATION_ID = int.from_bytes(b"ALFA")
+SCHEMA_VERSION = 1
+# A genome's id is its run's id times this, plus its number within the run. So a writer needs no
+# look-up, and a run's rows lie side by side in every table that is keyed by genome.
+IDS_PER_RUN = 10**9
+
+BUSY_TIMEOUT = 60.0  # seconds that a connection waits for its turn
 _SMALLEST_DATABASE = 512  # bytes
+
+type Query[T] = Callable[[sqlite3.Connection], T]
 
 
 class Database:
-    """One SQLite file in WAL mode, in which readers and writers never wait for each other."""
+    """One SQLite file in WAL mode, in which readers and writers do not wait for each other."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._reader = create_engine("sqlite://", creator=self._open_to_read, poolclass=NullPool)
-        self._writer = create_engine("sqlite://", creator=self._open_to_write, poolclass=QueuePool)
 
-    def create(self) -> None:
-        """Make the file and its tables unless they exist. Anyone else's file is left untouched."""
-        with self._explained("write"):
-            make_parents(self.path)
-            if self.path.exists():
-                self._read_consistently(self._has_tables)
-            else:
-                # Closing a file drops this process's locks on it, so only SQLite may open it.
-                self._open("mode=rwc").close()
-        with self.transaction() as connection:
-            if not self._has_tables(connection):
-                schema.create(connection)
-
-    @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        with self._explained("write"), self._writer.begin() as connection:
-            # A transaction that starts as a reader would fail, not wait, on meeting another writer.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-
-    def read[T](self, query: Callable[[Connection], T]) -> T:
+    def read[T](self, query: Query[T]) -> T:
         """The result of `query` on one consistent state of the file. It may be called again."""
 
-        def checked(connection: Connection) -> T:
-            if not self._has_tables(connection):
+        def checked(connection: sqlite3.Connection) -> T:
+            if not self.has_tables(connection):
                 raise FileFormatError(f"{self.path} is empty: no run has been recorded in it.")
             return query(connection)
 
-        with self._explained("read"):
-            if not self.path.exists():
-                hint = did_you_mean(self.path.name, (p.name for p in self.path.parent.glob("*.db")))
-                raise StorageError(f"There is no lineage database at {self.path}.{hint}")
-            return self._read_consistently(checked)
+        return self.read_unchecked(checked)
 
-    def close(self) -> None:
-        """The last writer to close folds the log into the file. Writing again reopens it."""
-        self._writer.dispose()
+    def read_unchecked[T](self, query: Query[T]) -> T:
+        """Like `read`, for a file that may be empty or someone else's."""
+        with self.explained("read"):
+            if not self.path.is_file():
+                raise StorageError(f"There is no lineage database at {self.path}.{self._hint()}")
+            # Even a read-only connection would create -wal and -shm files and leave them behind.
+            # So a file at rest is read without them, and again if a writer came in the meantime.
+            while True:
+                at_rest = self._resting_state()
+                try:
+                    options = "mode=ro&immutable=1" if at_rest else "mode=ro"
+                    with closing(self.connect(options)) as connection:
+                        connection.row_factory = sqlite3.Row
+                        connection.execute("BEGIN")
+                        result = query(connection)
+                except Exception:
+                    if self._resting_state() == at_rest:
+                        raise
+                else:
+                    if at_rest is None or self._resting_state() == at_rest:
+                        return result
 
-    def _read_consistently[T](self, query: Callable[[Connection], T]) -> T:
-        # A file at rest is read without locks. If a writer came meanwhile, the result is void.
-        if not self.path.is_file():
-            raise StorageError(f"{self.path} is not a file. Give the path of a database.")
-        while True:
-            before = self._resting_state()
-            try:
-                with self._reader.connect() as connection:
-                    connection.exec_driver_sql("BEGIN")
-                    result = query(connection)
-            except Exception:
-                if self._resting_state() == before:
-                    raise
-            else:
-                if before is None or self._resting_state() == before:
-                    return result
-
-    def _resting_state(self) -> tuple[int, int] | None:
-        """The file's size and time of change, or None while it has a log."""
-        if Path(f"{self.path}-wal").exists():
-            return None
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
-
-    def _open_to_read(self) -> sqlite3.Connection:
-        # Even a read-only connection would create -wal and -shm files, and leave them behind.
-        return self._open("mode=ro&immutable=1" if self._resting_state() else "mode=ro")
-
-    def _open_to_write(self) -> sqlite3.Connection:
-        deadline = time.monotonic() + BUSY_TIMEOUT
-        connection = self._open("mode=rw")
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                connection.execute("PRAGMA synchronous = NORMAL")
-                return connection
-            except sqlite3.Error as error:
-                # SQLite does not wait when two processes turn a new file to WAL at once.
-                if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    connection.close()
-                    raise
-                time.sleep(0.01)
-
-    def _open(self, options: str) -> sqlite3.Connection:
+    def connect(self, options: str) -> sqlite3.Connection:
         return sqlite3.connect(
             f"{self.path.as_uri()}?{options}",
             uri=True,
@@ -116,34 +70,44 @@ class Database:
             check_same_thread=False,
         )
 
-    def _has_tables(self, connection: Connection) -> bool:
+    def has_tables(self, connection: sqlite3.Connection) -> bool:
         """False for an empty database. Raises unless it is that, or ours in this version."""
-        application, version, n_objects = connection.exec_driver_sql(
+        application, version, n_objects = connection.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
-        ).one()
-        if application == schema.APPLICATION_ID:
-            require_version(self.path, version, schema.SCHEMA_VERSION)
+        ).fetchone()
+        if application == APPLICATION_ID:
+            require_version(self.path, version, SCHEMA_VERSION)
             return True
         # SQLite takes a file of one byte for an empty database.
         if application or version or n_objects or 0 < self.path.stat().st_size < _SMALLEST_DATABASE:
             raise self._not_ours()
         return False
 
+    def _resting_state(self) -> tuple[int, int] | None:
+        """The file's size and time of change, or None while it has a log."""
+        if Path(f"{self.path}-wal").exists():
+            return None
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _hint(self) -> str:
+        if self.path.is_dir():
+            return " That is a folder: name a file in it."
+        return did_you_mean(self.path.name, (other.name for other in self.path.parent.glob("*.db")))
+
     def _not_ours(self) -> FileFormatError:
         return FileFormatError(f"{self.path} is not an alfagent lineage database.")
 
     @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
+    def explained(self, verb: str) -> Iterator[None]:
         with os_errors(f"{verb} {self.path}"):
             try:
                 yield
-            except DBAPIError as error:
-                raise self._explain(verb, error.orig) from error
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 raise self._explain(verb, error) from error
 
-    def _explain(self, verb: str, error: BaseException | None) -> AlfagentError:
+    def _explain(self, verb: str, error: Exception) -> AlfagentError:
         match error_code(error):
             case sqlite3.SQLITE_NOTADB:
                 return self._not_ours()
@@ -160,15 +124,18 @@ class Database:
         return StorageError(f"Cannot {verb} {self.path}: {error}. {advice}")
 
 
-def error_code(error: BaseException | None) -> int:
+def error_code(error: Exception) -> int:
     """SQLite's primary result code, or 0 for an error that did not come from SQLite."""
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def find_run(connection: Connection, name: str) -> Row[Any]:
+def find_run(connection: sqlite3.Connection, name: str) -> sqlite3.Row:
     """The row of `runs` with this name."""
-    names = [str(known) for known in connection.scalars(select(schema.runs.c.name))]
-    if name not in names:
-        hint = did_you_mean(str(name), names) or " List the runs with: alfagent lineage runs"
+    ids = {str(known): run_id for known, run_id in connection.execute("SELECT name, id FROM runs")}
+    if name not in ids:
+        hint = did_you_mean(str(name), ids) or " List the runs with: alfagent lineage runs"
         raise InputError(f"There is no run named {name!r}.{hint}")
-    return connection.execute(schema.runs.select().where(schema.runs.c.name == name)).one()
+    run: sqlite3.Row = connection.execute(
+        "SELECT * FROM runs WHERE id = ?", (ids[name],)
+    ).fetchone()
+    return run

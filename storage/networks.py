@@ -11,6 +11,7 @@ The data of a row is, in little-endian order:
 """
 
 import json
+import sqlite3
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -19,7 +20,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from alfagent.genome import Activation, Floats, Genes, Genome, Layer, align
 from alfagent.jit import kernel
@@ -67,10 +67,10 @@ def network_rows(
     yield genome_id, None, 0, _pack(genome, Genome.unconnected(genome.layers))[1]
 
 
-def load_networks(connection: Connection, genome_ids: Iterable[int]) -> dict[int, Stored]:
+def load_networks(connection: sqlite3.Connection, genome_ids: Iterable[int]) -> dict[int, Stored]:
     """These genomes, rebuilt and validated. A base that several share is rebuilt once."""
     wanted = list(genome_ids)
-    rows = connection.exec_driver_sql(_CHAINS, (json.dumps(wanted),)).all()
+    rows = connection.execute(_CHAINS, (json.dumps(wanted),)).fetchall()
     rebuilt: dict[int, Stored] = {}
     with decoding("A genome in the database", struct.error):
         for genome_id, base_id, depth, data in rows:

@@ -4,13 +4,14 @@ import itertools
 import json
 import platform
 import secrets
+import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 from sqlalchemy import Connection, Row, select
@@ -18,30 +19,36 @@ from sqlalchemy import Connection, Row, select
 from alfagent.errors import InputError, StorageError
 from alfagent.records import Checkpoint, Generation, Individual, State
 from alfagent.storage.agent_file import Origin
-from alfagent.storage.database import Database, find_run
+from alfagent.storage.database import IDS_PER_RUN, Database, find_run
 from alfagent.storage.files import PathLike, decoding
 from alfagent.storage.networks import Stored, load_networks
 from alfagent.storage.rows import Rows
-from alfagent.storage.schema import IDS_PER_RUN, checkpoints, genomes, runs
+from alfagent.storage.schema import genomes, runs
 from alfagent.storage.state import decode_state, encode_state
+from alfagent.storage.writer import Writer
 
 __all__ = ["Origin", "Recorder"]
 
 _PACKAGES = ("alfagent", "gym-super-mario-bros", "gymnasium", "nes-py", "numba", "numpy")
 _HEAD = "SELECT generation, stamp FROM runs LEFT JOIN checkpoints ON run_id = id WHERE uuid = ?"
+_CHECKPOINT = "SELECT * FROM checkpoints WHERE run_id = ?"
+
+
+class _Run(NamedTuple):
+    id: int
+    name: str
+    uuid: str
 
 
 class Recorder:
     """The writer of one run. Make one with `start` or `resume`."""
 
     def __init__(
-        self, database: Database, run: Row[Any], at_hand: dict[int, Stored], stamp: int | None
+        self, writer: Writer, run: _Run, at_hand: dict[int, Stored], stamp: int | None
     ) -> None:
-        self.path = database.path
-        self.name: str = run.name
-        self.uuid: str = run.uuid
-        self._database = database
-        self._run_id: int = run.id
+        self.path = writer.database.path
+        self._run_id, self.name, self.uuid = run
+        self._writer = writer
         self._at_hand = at_hand  # the living genomes, from which newborns are stored as differences
         # Each checkpoint gets a random stamp. Finding one that is not ours reveals a second writer.
         self._own_stamps = {stamp}
@@ -60,37 +67,34 @@ class Recorder:
         name = (settings["env_id"] or "run") if name is None else name
         _check_name(name)
         columns = _describe_run(settings, origin)
-        database = Database(path)
-        try:
-            database.create()
-            with database.transaction() as connection:
+        # Closed again, so that a learner that never learns holds no file open.
+        with closing(Writer(Database(path))) as writer:
+            writer.create()
+            with writer.transaction() as connection:
                 name = _free_name(connection, name)
-                connection.execute(runs.insert().values(name=name, **columns))
-                run = find_run(connection, name)
-                at_hand = _import_founders(connection, run.id, founders, origin)
-        finally:
-            database.close()  # a learner that never learns should hold no file open
-        return cls(database, run, at_hand, stamp=None)
+                run_id = connection.execute(runs.insert(), columns | {"name": name}).lastrowid
+                at_hand = _import_founders(connection, run_id, founders, origin)
+        return cls(writer, _Run(run_id, name, columns["uuid"]), at_hand, stamp=None)
 
     @classmethod
     def resume(cls, path: PathLike, name: str) -> tuple[Self, State, Checkpoint]:
         """A recorder that continues this run, with the run's settings and last checkpoint."""
         database = Database(path)
 
-        def load(connection: Connection) -> tuple[Self, State, Checkpoint]:
-            run = find_run(connection, name)
-            saved = connection.execute(
-                checkpoints.select().where(checkpoints.c.run_id == run.id)
-            ).first()
+        def load(connection: sqlite3.Connection) -> tuple[Self, State, Checkpoint]:
+            row = find_run(connection, name)
+            run = _Run(row["id"], name, row["uuid"])
+            saved = connection.execute(_CHECKPOINT, (run.id,)).fetchone()
             if saved is None:
                 raise InputError(f"Run {name!r} has no finished generation yet. Start a new run.")
             with decoding(f"Run {name!r} in {database.path}"):
-                settings = decode_state(run.settings, run.settings_arrays)
-                state = decode_state(saved.state, saved.state_arrays)
-                ids = {n: run.id * IDS_PER_RUN + n for n in json.loads(saved.individuals)}
+                settings = decode_state(row["settings"], row["settings_arrays"])
+                state = decode_state(saved["state"], saved["state_arrays"])
+                ids = {n: run.id * IDS_PER_RUN + n for n in json.loads(saved["individuals"])}
             at_hand = load_networks(connection, ids.values())
             living = {n: at_hand[genome_id].genome for n, genome_id in ids.items()}
-            return cls(database, run, at_hand, saved.stamp), settings, Checkpoint(state, living)
+            recorder = cls(Writer(database), run, at_hand, saved["stamp"])
+            return recorder, settings, Checkpoint(state, living)
 
         return database.read(load)
 
@@ -100,7 +104,7 @@ class Recorder:
         rows = Rows(self._run_id, self._at_hand)
         rows.add_generation(generation)
         rows.add_checkpoint(generation.number, stamp, checkpoint)
-        with self._database.transaction() as connection:
+        with self._writer.transaction() as connection:
             last_generation, last_stamp = self._head(connection)
             if last_generation == generation.number and len(self._own_stamps) > 1:
                 stamp = last_stamp  # an earlier call was interrupted just after its commit
@@ -113,9 +117,9 @@ class Recorder:
 
     def close(self) -> None:
         """Release the file. A later `record` opens it again."""
-        self._database.close()
+        self._writer.close()
 
-    def _head(self, connection: Connection) -> Row[Any]:
+    def _head(self, connection: Connection) -> Row[int | None, int | None]:
         head = connection.exec_driver_sql(_HEAD, (self.uuid,)).first()
         if head is None:
             raise StorageError(f"Run {self.name!r} is no longer in {self.path}.")

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import sqlite
 
 from alfagent.records import Checkpoint, Evaluation, Generation, Individual
 from alfagent.storage import schema
+from alfagent.storage.database import IDS_PER_RUN
 from alfagent.storage.networks import Stored, network_rows
 from alfagent.storage.state import encode_state
 
@@ -26,7 +27,7 @@ class Rows:
     def __init__(self, run_id: int, at_hand: dict[int, Stored]) -> None:
         self.at_hand = dict(at_hand)  # a copy, as these rows may never be written
         self._run_id = run_id
-        self._first_id = run_id * schema.IDS_PER_RUN
+        self._first_id = run_id * IDS_PER_RUN
         self._rows: defaultdict[Table, list[tuple[Any, ...]]] = defaultdict(list)
         self._remeasured: list[tuple[float | None, float | None, int]] = []
 

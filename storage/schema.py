@@ -14,11 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-APPLICATION_ID = int.from_bytes(b"ALFA")
-SCHEMA_VERSION = 1
-# A genome's id is its run's id times this, plus its number within the run. So a writer needs no
-# look-up, and a run's rows lie side by side in every table that is keyed by genome.
-IDS_PER_RUN = 10**9
+from alfagent.storage.database import APPLICATION_ID, SCHEMA_VERSION
 
 metadata = MetaData()
 
