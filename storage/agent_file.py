@@ -68,7 +68,7 @@ def _find(path: Path) -> Path:
     for candidate in (path, zipped) if path.suffix else (zipped, path):
         if candidate.is_file():
             return candidate
-    hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*.zip")))
+    hint = did_you_mean(path.stem, (other.stem for other in path.parent.glob("*.zip")))
     raise StorageError(f"There is no agent file at {path}.{hint}")
 
 

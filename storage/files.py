@@ -30,11 +30,12 @@ def os_errors(action: str) -> Iterator[None]:
 @contextmanager
 def decoding(what: object, *also: type[Exception]) -> Iterator[None]:
     """Blame the stored data, not the program, for a failure to make sense of it."""
+    malformed: tuple[type[Exception], ...] = (*_MALFORMED, *also)
     try:
         yield
     except FileFormatError:
         raise
-    except (*_MALFORMED, *also) as error:
+    except malformed as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise FileFormatError(f"{what} is damaged: {reason.rstrip('.')[:200]}.") from error
 

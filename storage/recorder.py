@@ -119,7 +119,7 @@ class Recorder:
         """Release the file. A later `record` opens it again."""
         self._writer.close()
 
-    def _head(self, connection: Connection) -> Row[int | None, int | None]:
+    def _head(self, connection: Connection) -> Row[Any, Any]:
         head = connection.exec_driver_sql(_HEAD, (self.uuid,)).first()
         if head is None:
             raise StorageError(f"Run {self.name!r} is no longer in {self.path}.")

@@ -36,6 +36,8 @@ def encode_state(state: State) -> tuple[str, bytes]:
         )
 
     text = json.dumps(state, default=describe, separators=(",", ":"))
+    if text.count('{"$array":') > len(chunks) or '{"$float":' in text:
+        raise InputError('The keys "$array" and "$float" are reserved and cannot be stored.')
     if any(word in text for word in _STANDARD_FORM):
         text = _STRING_OR_WORD.sub(lambda found: _STANDARD_FORM.get(found[0], found[0]), text)
     return text, b"".join(chunks)

@@ -1,5 +1,9 @@
-"""Generations shaped like a Mario run's, made without an environment or an evolver."""
+"""Generations shaped like Mario's, made without an evolver, and mishaps to put files through."""
 
+import random
+import resource
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +86,9 @@ class SyntheticRun:
             genome, n_cells = parents[0].genome, int(rng.integers(1, 20))
             operator = ("weight", "node", "frontier", "prune")[rng.integers(4)]
             operators = ("crossover", operator)[2 - len(parents) :]
-            fitness = max(0.0, parents[0].merit + round(rng.normal(-10, 15)))
+            fitness = parents[0].merit + rng.normal(-0.25, 0.4)
         else:
-            parents, operators, fitness = [], ("init",), float(rng.integers(300))
+            parents, operators, fitness = [], ("init",), rng.uniform(40, 41)
             genome, n_cells = Genome.unconnected(LAYERS), len(CELLS)
         # Most cells are set to zero, in the share that keeps the number of connections steady.
         weights = rng.normal(size=n_cells) * (rng.random(n_cells) < self.connections / len(CELLS))
@@ -109,3 +113,32 @@ def record_run(path: Path, name: str = "run", generations: int = 12) -> list[Gen
         recorder.record(*step)
     recorder.close()
     return [generation for generation, _ in steps]
+
+
+@contextmanager
+def file_size_limit(size: int) -> Iterator[None]:
+    """Within this block the system refuses to write past `size`, as a full disk would."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def mutations(data: bytes, count: int) -> Iterator[bytes]:
+    """Seeded copies with a few bytes changed, dropped or inserted, or with the end cut off."""
+    rng = random.Random(0)
+    for _ in range(count):
+        start, length = rng.randrange(len(data)), rng.randint(1, 4)
+        noise = rng.randbytes(length)
+        patch, end = rng.choice(
+            [(noise, start + length)] * 5
+            + [(b"", start + length), (noise, start), (b"", len(data))]
+        )
+        yield data[:start] + patch + data[end:]
+
+
+def folder_state(folder: Path) -> tuple[int, dict[str, bytes]]:
+    """Changes if a file is changed, or is created even for a moment."""
+    return folder.stat().st_mtime_ns, {path.name: path.read_bytes() for path in folder.iterdir()}
