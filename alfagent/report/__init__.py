@@ -1,0 +1,26 @@
+"""A run as one self-contained HTML page."""
+
+from pathlib import Path
+
+from alfagent.errors import InputError, import_extra
+from alfagent.storage import LineageDB
+from alfagent.storage.files import PathLike, atomic_write
+
+__all__ = ["write_report"]
+
+
+def write_report(db: LineageDB | PathLike, run: str, out: PathLike = "report.html") -> Path:
+    """Write the page on the run of this name, and return its path."""
+    lineage = db if isinstance(db, LineageDB) else LineageDB(db)
+    lineage.best(run)  # refuse an unknown or empty run before the slow imports
+    path = Path(out).expanduser()
+    if path.resolve() == lineage.path:
+        raise InputError(f"{path} is the database itself. Choose another file for the report.")
+    for package in ("jinja2", "matplotlib"):
+        import_extra(package, "report")
+    from alfagent.report.page import render_page
+
+    page = render_page(lineage, run)
+    with atomic_write(path) as file:
+        file.write(page.encode())
+    return path

@@ -1,0 +1,129 @@
+"""A drawing of a genome: a column of nodes for each layer, and a curve for each connection.
+
+All coordinates are in inches.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from numpy.typing import NDArray
+
+from alfagent.genome import BIAS, INPUT, OUTPUT, Floats, Genome, node, split_gene, split_node
+from alfagent.mario import BUTTONS, tiles
+from alfagent.report.history import Doubles
+from alfagent.report.style import BLUE, INK, MUTED, ORANGE, RULE, WIDTH, new_figure
+
+MAX_DRAWN = 400  # connections; the strongest are drawn
+
+_MAX_NAMED = 64  # nodes in a column
+_NODE_PITCH, _BLOCK, _MARGIN, _HEADING = 0.115, 0.36, 0.6, 0.4
+_VIEW_HEIGHT = (tiles.ROWS + 2) * _BLOCK  # with room below for the other inputs
+
+type Indices = NDArray[np.int64]
+
+
+def network_chart(genome: Genome, *, is_mario: bool) -> Figure:
+    """Inputs and hidden nodes appear only if a drawn connection touches them."""
+    drawn = np.abs(genome.weights).argsort(kind="stable")[-MAX_DRAWN:]
+    sources, targets = split_gene(genome.genes[drawn])
+    always = [node(INPUT, BIAS), *node(OUTPUT, np.arange(genome.n_outputs))]
+    nodes = np.unique(np.r_[sources, targets, always])
+    layer_of, index_of = split_node(nodes)
+    layer_ids, counts = np.unique(layer_of, return_counts=True)
+
+    # A Mario id may come with other wrappers, and so with other inputs and outputs.
+    has_view = is_mario and 0 <= genome.n_inputs - tiles.N_TILE_INPUTS <= tiles.N_MOTION_INPUTS
+    buttons = BUTTONS if is_mario and genome.n_outputs == len(BUTTONS) else ()
+    tallest = min(int(counts[int(has_view) :].max()), _MAX_NAMED)
+    height = max(_VIEW_HEIGHT if has_view else 2.4, tallest * _NODE_PITCH)
+    figure = new_figure(height + _HEADING, layout=None)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, -_HEADING))
+    axes.set_axis_off()
+
+    left = tiles.COLUMNS * _BLOCK if has_view else _MARGIN
+    columns = np.linspace(left, WIDTH - _MARGIN, len(layer_ids))
+    places = np.empty((len(nodes), 2))
+    for x, layer_id in zip(columns, layer_ids.tolist(), strict=True):
+        members = layer_of == layer_id
+        if layer_id == INPUT and has_view:
+            places[members] = _draw_view(axes, index_of[members])
+            x, heading = x / 2, "the blocks around Mario"
+        else:
+            names = _names(layer_id, index_of[members], buttons)
+            places[members] = _draw_column(axes, x, height, members.sum(), names)
+            heading = _heading(genome, layer_id, members.sum())
+        axes.text(x, -0.04, heading, ha="center", va="bottom", color=MUTED)
+    starts, ends = places[nodes.searchsorted(sources)], places[nodes.searchsorted(targets)]
+    feedback = split_node(sources)[0] >= split_node(targets)[0]
+    axes.add_collection(_connections(starts, ends, genome.weights[drawn], feedback))
+    return figure
+
+
+def _heading(genome: Genome, layer_id: int, shown: int) -> str:
+    if layer_id == INPUT:
+        return f"inputs\n{shown - 1} of {genome.n_inputs}"
+    title = "outputs" if layer_id == OUTPUT else f"layer {layer_id}"
+    return f"{title}\n{genome.layer(layer_id).activation.name.lower()}"
+
+
+def _names(layer_id: int, indices: Indices, buttons: Sequence[str] = ()) -> Sequence[str]:
+    if layer_id == INPUT:
+        return ["bias" if index == BIAS else str(index - 1) for index in indices]
+    return (buttons or [str(index) for index in indices]) if layer_id == OUTPUT else ()
+
+
+def _draw_column(axes: Axes, x: float, height: float, count: int, names: Sequence[str]) -> Doubles:
+    places = np.column_stack([np.full(count, x), (np.arange(count) + 0.5) / count * height])
+    _draw_nodes(axes, places, size=np.clip(45 * height / count, 1.5, 9))
+    if 0 < len(names) <= _MAX_NAMED:
+        offset, side = (-0.12, "right") if x < WIDTH / 2 else (0.12, "left")
+        for y, name in zip(places[:, 1], names, strict=True):
+            axes.text(x + offset, y, name, ha=side, va="center", fontsize=7 if count > 16 else 9)
+    return places
+
+
+def _draw_view(axes: Axes, indices: Indices) -> Doubles:
+    """The tile inputs where they lie on the screen, and the others in a row below."""
+    for row, column in np.ndindex(tiles.ROWS, tiles.COLUMNS):
+        is_mario = (row, column) == (tiles.BLOCKS_ABOVE, tiles.BLOCKS_BEHIND)
+        corner, color = (column * _BLOCK, row * _BLOCK), "#f97066" if is_mario else RULE
+        axes.add_artist(Rectangle(corner, _BLOCK, _BLOCK, fc=color, ec="white", lw=1.5))
+    rows, columns = np.divmod(indices - 1, tiles.COLUMNS)
+    is_tile = (indices != BIAS) & (indices <= tiles.N_TILE_INPUTS)
+    rows[~is_tile], columns[~is_tile] = tiles.ROWS, 2 * np.arange((~is_tile).sum())
+    places: Doubles = (np.column_stack([columns, rows + 0.4 * ~is_tile]) + 0.5) * _BLOCK
+    _draw_nodes(axes, places, size=5)
+    for (x, y), name in zip(places[~is_tile], _names(INPUT, indices[~is_tile]), strict=True):
+        axes.text(x, y + 0.1, name, ha="center", va="top")
+    return places
+
+
+def _draw_nodes(axes: Axes, places: Doubles, size: float) -> None:
+    x, y = places.T
+    axes.scatter(x, y, s=size**2, color=INK, edgecolors="white", linewidths=0.5, zorder=3)
+
+
+def _connections(
+    starts: Doubles, ends: Doubles, weights: Floats, feedback: NDArray[np.bool_]
+) -> LineCollection:
+    """Cubic curves that leave a node to the right and enter one from the left."""
+    reach = np.where(feedback, 0.6, (ends - starts)[:, 0] / 2)
+    lift = -0.35 * feedback  # makes a loop of a node's connection to itself
+    controls = np.stack([starts, starts + np.c_[reach, lift], ends + np.c_[-reach, lift], ends], 1)
+    t = np.linspace(0, 1, 24)
+    bezier = np.c_[(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3]
+    # By rank: a few huge weights would otherwise leave all the others invisible.
+    strength = np.linspace(1, 0, len(weights), endpoint=False)[::-1] ** 3
+    colors = to_rgba_array([ORANGE, BLUE])[(weights > 0).astype(int)]
+    colors[:, 3] = 0.2 + 0.55 * strength
+    return LineCollection(
+        list(bezier @ controls),
+        colors=colors,
+        linewidths=0.4 + 1.2 * strength,
+        linestyles=["dashed" if backward else "solid" for backward in feedback] or "solid",
+    )
