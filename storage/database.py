@@ -132,10 +132,9 @@ def error_code(error: Exception) -> int:
 def find_run(connection: sqlite3.Connection, name: str) -> sqlite3.Row:
     """The row of `runs` with this name."""
     ids = {str(known): run_id for known, run_id in connection.execute("SELECT name, id FROM runs")}
-    if name not in ids:
+    found = connection.execute("SELECT * FROM runs WHERE id = ?", (ids.get(name),))
+    run: sqlite3.Row | None = found.fetchone()
+    if run is None:
         hint = did_you_mean(str(name), ids) or " List the runs with: alfagent lineage runs"
         raise InputError(f"There is no run named {name!r}.{hint}")
-    run: sqlite3.Row = connection.execute(
-        "SELECT * FROM runs WHERE id = ?", (ids[name],)
-    ).fetchone()
     return run
