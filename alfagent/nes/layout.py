@@ -30,6 +30,7 @@ FIELD_SIZES = {
     # The PPU.
     "event": 1,
     "odd_frame": 1,
+    "blank_lines": 1,  # how many lines of this frame passed before rendering was switched on
     "control": 1,
     "mask": 1,
     "status": 1,

@@ -4,8 +4,8 @@ It runs lazily. Nothing happens until the CPU touches a register or reaches vbla
 few events of a frame that have fallen due are replayed.
 
 Sprite 0 is tested against real background pixels, because a frame in which the game lags is
-drawn with the status bar scrolled away and may have no hit. The test covers a status-bar split
-only: an unflipped 8 by 8 sprite over one row of tiles, with no vertical scroll.
+drawn with the status bar scrolled away, and one that starts late is drawn lower. The test covers
+a status-bar split only: an unflipped 8 by 8 sprite over one row of tiles, with no vertical scroll.
 """
 
 from enum import IntEnum
@@ -21,6 +21,8 @@ DOTS_PER_CYCLE = 3
 _HIT_FLAG = 0x40
 _RENDERING = 0x18  # background and sprites, in the mask register
 _SPLIT_ROW = 3
+_SPLIT_LINE = 8 * _SPLIT_ROW
+_NEXT_LINE_DOT = 257
 _LINE_DOTS = 341
 _PRE_RENDER_LINE = -1
 _VBLANK_LINE = 241
@@ -32,9 +34,10 @@ class Event(IntEnum):
 
     CLEAR_FLAGS = 0
     END_PRE_RENDER = 1
-    FIND_HIT = 2
-    HIT = 3
-    VBLANK = 4
+    END_BLANK_LINE = 2
+    FIND_HIT = 3
+    HIT = 4
+    VBLANK = 5
 
 
 def first_cycle_after(dot: Value) -> Value:
@@ -94,6 +97,7 @@ class Ppu:
         handlers = {
             Event.CLEAR_FLAGS: self._clear_flags,
             Event.END_PRE_RENDER: self._end_pre_render,
+            Event.END_BLANK_LINE: self._end_blank_line,
             Event.FIND_HIT: self._find_hit,
             Event.HIT: self._hit,
             Event.VBLANK: self._start_vblank,
@@ -134,18 +138,31 @@ class Ppu:
 
     def _end_pre_render(self) -> None:
         self.state.vblank_dot += self.state.odd_frame & (self._is_rendering() ^ 1)
-        self._schedule(Event.FIND_HIT, 8 * _SPLIT_ROW)
+        self.state.blank_lines = 0
+        self._await_rendering()
+
+    def _end_blank_line(self) -> None:
+        self.state.blank_lines += self._is_rendering() ^ 1
+        self._await_rendering()
+
+    def _await_rendering(self) -> None:
+        """The PPU moves down the background only while it renders, so a late start shifts it."""
+        line = self.state.blank_lines
+        self._schedule(Event.FIND_HIT, _SPLIT_LINE)
+        with self.code.when((self._is_rendering() ^ 1) & (line < _SPLIT_LINE)):
+            self._schedule(Event.END_BLANK_LINE, line, _NEXT_LINE_DOT)
 
     def _find_hit(self) -> None:
         code, state = self.code, self.state
         self._schedule(Event.VBLANK, _VBLANK_LINE)
         done = code.new_label()
         with code.when(self._is_rendering()):
-            for line in range(8 * _SPLIT_ROW, 8 * _SPLIT_ROW + 8):
+            for tile_line in range(8):
+                line = _SPLIT_LINE + tile_line + state.blank_lines
                 row = line - 1 - state.sprite_y  # Sprites appear a line below their y.
                 sprite = self._opaque_pixels(state.control >> 3, state.sprite_tile, row & 7)
                 with code.when((row >> 3).equals(0) & sprite.differs(0)):
-                    overlap = sprite & self._background_pixels(state.sprite_x, line % 8)
+                    overlap = sprite & self._background_pixels(state.sprite_x, tile_line)
                     with code.when(overlap):
                         zeros = code.assign(f"call i64 @llvm.ctlz.i64(i64 {overlap}, i1 true)")
                         self._schedule(Event.HIT, line, state.sprite_x + (zeros - 56) + 1)

@@ -21,6 +21,7 @@ A, B, DOWN, RIGHT = 0x01, 0x02, 0x20, 0x80
 FRAME_COUNTER, PLAYER_STATE, STAR_TIMER, CLOCK = 0x09, 0x0E, 0x079F, 0x07F8
 PLAYER_X_PAGE, PLAYER_X, PLAYER_Y, AREA_POINTER = 0x6D, 0x86, 0xCE, 0xE7
 PLAYER_SPEED, GAME_MODE, PAUSED = 0x57, 0x0770, 0x0776
+VRAM_BUFFER = 0x0300
 LONG_FIRE_BAR = 0x1F  # the object that costs the game most time
 
 
@@ -106,7 +107,6 @@ def test_climbing_counts_on_a_flagpole_but_not_on_a_vine(object_type: int, expec
 
 @pytest.mark.parametrize("lost_levels", [False, True])
 def test_frames_in_which_the_game_lags_match(lost_levels: bool) -> None:
-    """A lagging frame shows the status bar scrolled, which decides whether sprite 0 hits."""
     twins, lags = Twins(1, 1, lost_levels=lost_levels), 0
     for frame in range(400):
         page = int(twins.console[PLAYER_X_PAGE])
@@ -127,3 +127,14 @@ def test_an_animation_that_never_ends_is_a_death() -> None:
     console = boot(core, 1, 1, 1)
     console[PLAYER_STATE], console[PAUSED] = 0x03, 1  # halfway down a pipe
     assert step_frame(core, console, 0) == DIED
+
+
+def test_frames_that_start_late_match() -> None:
+    """Too much to draw in vblank pushes the picture down, and sprite 0's hit with it."""
+    twins = Twins(1, 1, lost_levels=True)
+    for turn in range(150):
+        # The buffer's length, then two runs of tiles: address, repeat flag with count, and tile.
+        runs = [8, 0x24, 0x80, 0x40 | 63, 0x24, 0x24, 0xC0, 0x40 | 1 + turn % 63, 0x24, 0]
+        if not twins.console[VRAM_BUFFER]:
+            twins.write(dict(enumerate(runs, VRAM_BUFFER)))
+        assert twins.hold(0, 3) == PLAYING
