@@ -7,9 +7,10 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from alfagent import ALF
 from alfagent.cli.lineage import lineage
 from alfagent.cli.output import print_rows
-from alfagent.storage import LineageDB, Recorder
+from alfagent.storage import LineageDB, Recorder, read_agent
 from tests.storage.synthetic import make_settings, record_run
 
 AWKWARD_NAMES = ["<b>x</b>'; --", "=1+1", "[bold]x[/]", "\x1b[2J\x9bred\r\n", "マリオ"]
@@ -72,6 +73,13 @@ def test_json_is_standard_whatever_the_values(capsys):
     print_rows([{"a": float("inf"), "b": b"\x01", "c": None}], "json")
     print_rows([], "json")
     assert capsys.readouterr().out == '[{"a": null, "b": "01", "c": null}]\n[]\n'
+
+
+def test_any_genome_can_be_saved_as_an_agent():
+    ALF("MlpPolicy", "CartPole-v1", seed=0, n_jobs=1, run_name="pole").learn(1)
+    genome_id = LineageDB().sql("SELECT max(id) AS id FROM genomes")[0]["id"]
+    assert output("save", genome_id, "agent") == "agent.zip\n"
+    assert LineageDB().load_genome(genome_id) in read_agent("agent").checkpoint.genomes.values()
 
 
 def test_a_query_imports_nothing_heavy():
