@@ -1,0 +1,144 @@
+"""What joins a network to an environment: the spaces, and the scaling of the inputs."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from alfagent.errors import InputError
+from alfagent.genome import Floats
+from alfagent.jit import kernel
+from alfagent.policies.network import Doubles, Network, act
+from alfagent.policies.spaces import (
+    Space,
+    action_heads,
+    action_maker,
+    check_spaces,
+    leaves,
+    space_from_state,
+    space_to_state,
+)
+from alfagent.records import State
+
+
+class Interface:
+    """An input is `(flattened observation - scaling[0]) * scaling[1]`."""
+
+    def __init__(
+        self, observation_space: Space, action_space: Space, scaling: Doubles | None = None
+    ) -> None:
+        check_spaces(observation_space, action_space)
+        self.observation_space, self.action_space = observation_space, action_space
+        self.n_inputs = spaces.flatdim(observation_space)
+        self.n_outputs = spaces.flatdim(action_space)
+        self.heads = action_heads(action_space)
+        if scaling is None:
+            scaling = np.repeat([[0.0], [1.0]], self.n_inputs, axis=1)
+        self.scaling = np.array(scaling, np.float64, order="C")
+        if self.scaling.shape != (2, self.n_inputs) or not np.isfinite(self.scaling).all():
+            raise InputError("The input scaling does not fit the observation space.")
+        self.flatten = _flattener(observation_space)
+        self.make_action = action_maker(action_space)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interface, (self.observation_space, self.action_space, self.scaling)
+
+    @property
+    def is_unscaled(self) -> bool:
+        return bool((self.scaling == [[0], [1]]).all())
+
+    def fitted_to(self, observations: NDArray[Any]) -> "Interface":
+        """The same spaces, scaled so that these flattened observations are of about unit size."""
+        sizes = np.cumsum([spaces.flatdim(leaf) for leaf in leaves(self.observation_space)])
+        columns = np.split(observations.astype(np.float64), sizes[:-1], axis=1)
+        parts = map(_fit_scaling, leaves(self.observation_space), columns)
+        return Interface(self.observation_space, self.action_space, np.hstack(list(parts)))
+
+    def scale(self, observations: NDArray[Any]) -> Floats:
+        """Flattened observations, a row each, as the network gets them."""
+        inputs = np.empty(observations.shape, np.float32)
+        for observation, row in zip(observations, inputs, strict=True):
+            _scale(self.scaling, observation, row)
+        return inputs
+
+    def check_fits(self, observation_space: Space, action_space: Space) -> None:
+        for name, ours, theirs in [
+            ("observation", self.observation_space, observation_space),
+            ("action", self.action_space, action_space),
+        ]:
+            if ours != theirs:
+                raise InputError(
+                    f"The agent's {name} space is {ours}, but the environment's is {theirs}."
+                )
+
+    def state(self) -> State:
+        return {
+            "observation_space": space_to_state(self.observation_space),
+            "action_space": space_to_state(self.action_space),
+            "scaling": self.scaling,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        saved_spaces = map(space_from_state, (state["observation_space"], state["action_space"]))
+        observation_space, action_space = saved_spaces
+        return cls(observation_space, action_space, state["scaling"])
+
+
+def _flattener(space: Space) -> Callable[[Any], NDArray[Any]]:
+    """Gymnasium's flattening, to one of two types so that few kernels are compiled."""
+    narrow = isinstance(space, spaces.Box) and np.can_cast(space.dtype, np.float32)
+    dtype = np.float32 if narrow else np.float64
+    if isinstance(space, spaces.Box):  # the same result in a fifth of the time
+        return lambda observation: np.asarray(observation, dtype).ravel()
+    return lambda observation: np.asarray(spaces.flatten(space, observation), dtype)
+
+
+def _fit_scaling(space: Space, samples: Doubles) -> Doubles:
+    centre, spread = np.zeros(samples.shape[1]), np.ones(samples.shape[1])
+    if isinstance(space, spaces.Box):
+        low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+        # Some environments write "unbounded" as the largest float.
+        bounded = (low > -1e18) & (high < 1e18) & (low < high)
+        centre[bounded] = (low[bounded] + high[bounded]) / 2
+        spread[bounded] = (high[bounded] - low[bounded]) / 2
+        # Bounds on real numbers are often far too wide, so what was seen counts for more. Whole
+        # numbers, such as bytes of RAM, can stay put for long and then use their whole range.
+        deviation = samples.std(axis=0)
+        varies = deviation > 1e-6 * np.abs(samples).max(axis=0)
+        observed = ~bounded | (varies & (samples.dtype.kind == np.dtype(space.dtype).kind))
+        centre[observed] = samples.mean(axis=0)[observed]
+        spread[observed & varies] = 2 * deviation[observed & varies]
+        normalised = np.isin(low, (-1, 0)) & (high == 1)
+        centre[normalised], spread[normalised] = 0, 1
+    return np.stack([centre, 1 / spread])
+
+
+@kernel
+def _scale(scaling: Doubles, observation: NDArray[Any], inputs: Floats) -> bool:
+    if len(observation) != len(inputs):
+        return False
+    finite = True
+    for i in range(len(inputs)):
+        inputs[i] = (observation[i] - scaling[0, i]) * scaling[1, i]
+        finite &= math.isfinite(inputs[i])
+    return finite
+
+
+@kernel
+def scale_and_act(
+    network: Network,
+    values: Floats,
+    scaling: Doubles,
+    observation: NDArray[Any],
+    inputs: Floats,
+    action: Doubles,
+) -> bool:
+    """Fill `inputs` and `action`. False if the observation is not finite or of the wrong size."""
+    usable = _scale(scaling, observation, inputs)
+    if usable:
+        act(network, values, inputs, action)
+    return usable
