@@ -1,0 +1,1 @@
+"""Breeding, speciation and selection. Nothing here knows of environments, pools or files."""
