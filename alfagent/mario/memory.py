@@ -1,0 +1,58 @@
+"""Where Super Mario Bros. keeps things in its 2 KiB of RAM."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alfagent.jit import kernel
+
+type Ram = NDArray[np.uint8]
+
+# Each of these is Mario's. The object in slot n has the byte at 1 + n after it.
+FOOTING = 0x001D  # 0 on the ground; for an object, its state
+X_SPEED = 0x0057
+X_PAGE = 0x006D
+X_PIXEL = 0x0086
+Y_SPEED = 0x009F
+Y_SCREEN = 0x00B5
+Y_PIXEL = 0x00CE
+
+OBJECT_SLOTS = 6
+OBJECT_ACTIVE = 0x000F
+OBJECT_TYPE = 0x0016
+# Hammers share nine slots with jumping coins. Their positions follow on from the objects'.
+HAMMER_STATE = 0x002A
+HAMMER_SLOTS = 9
+FIRST_HAMMER = 13
+
+HELD_JUMP = 0x000A  # bit 7: A was down on the last frame
+AREA_POINTER = 0x00E7
+SPRITES = 0x0200  # 64 of: y, tile, attributes, x
+BLOCKS = 0x0500  # a ring of two pages, each 13 rows of 16
+SMALL_LIFTS = 0x06CC
+MAZE_CHECKS_PASSED = 0x06D9
+MAZE_CHECKS_MET = 0x06DA
+SWIMMING = 0x0704
+SCREEN_PAGE = 0x071A
+SCREEN_PIXEL = 0x071C
+AREA_TYPE = 0x074E
+ENTRANCE_PAGE = 0x0751
+STAGE = 0x075C
+WORLD = 0x075F
+
+
+@kernel
+def word(ram: Ram, high: int, low: int) -> int:
+    """Signed, because a step past the left or top edge wraps around."""
+    return int(np.int8(ram[high])) * 256 + int(ram[low])
+
+
+@kernel
+def x_of(ram: Ram, index: int) -> int:
+    """Pixels from the start of the area. Index 0 is Mario."""
+    return word(ram, X_PAGE + index, X_PIXEL + index)
+
+
+@kernel
+def y_of(ram: Ram, index: int) -> int:
+    """Pixels from the top of the screen."""
+    return word(ram, Y_SCREEN + index, Y_PIXEL + index) - 256

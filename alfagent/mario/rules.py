@@ -1,0 +1,117 @@
+"""The rules of an episode: buttons, reward, its end, and places. Both backends call these."""
+
+from typing import Any
+
+import numpy as np
+
+from alfagent.jit import kernel
+from alfagent.mario import memory
+from alfagent.mario.headless import CLEARED, DIED, PLAYING
+from alfagent.mario.memory import Ram, word, x_of, y_of
+from alfagent.policies.network import Doubles
+from alfagent.records import NO_PLACE
+
+BUTTONS = ("up", "down", "left", "right", "A", "B")
+_BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
+
+STALLED = 3  # beside PLAYING, DIED and CLEARED
+CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut
+MAX_FRAMES = 12_000  # the game's own clock runs out before this
+_MAX_AREAS = 8
+
+# What the rules remember of an episode. It holds no pointers, so it can be copied as bytes.
+LEDGER = np.dtype(
+    [
+        ("frame_skip", np.int64),
+        ("patience", np.int64),
+        ("stickiness", np.float64),
+        ("noise_seed", np.uint64),
+        ("stage", np.int64),
+        ("frame", np.int64),
+        ("held", np.int64),  # the buttons of the last frame
+        ("progress", np.int64),
+        ("progress_frame", np.int64),  # when it last rose
+        ("score", np.float64),
+        ("behind", np.int64),  # pixels from the furthest point reached in this area
+        ("areas", np.int32, _MAX_AREAS),
+        ("furthest", np.int32, _MAX_AREAS),
+    ]
+)
+type Ledger = Any  # one LEDGER record
+
+
+@kernel
+def begin(ram: Ram, ledger: Ledger) -> None:
+    ledger["stage"] = word(ram, memory.WORLD, memory.STAGE)
+    ledger["score"] = _score(ram, ledger)
+
+
+@kernel
+def buttons_of(action: Doubles) -> int:
+    buttons = 0
+    for i, bit in enumerate(_BUTTON_BITS):
+        buttons |= bit if action[i] > 0 else 0
+    return buttons
+
+
+@kernel
+def press(ledger: Ledger, buttons: int) -> int:
+    """The buttons that reach the console on the next frame: by chance, the last frame's."""
+    ledger["frame"] += 1
+    # SplitMix64 of the frame's number: an episode's luck does not depend on what was played.
+    mixed = ledger["noise_seed"] + np.uint64(ledger["frame"]) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    if (mixed >> np.uint64(11)) / 2.0**53 >= ledger["stickiness"]:
+        ledger["held"] = buttons
+    return int(ledger["held"])
+
+
+@kernel
+def settle(ram: Ram, ledger: Ledger, status: int) -> tuple[float, int]:
+    """The reward and the status after a step whose last frame had this status."""
+    if word(ram, memory.WORLD, memory.STAGE) != ledger["stage"]:
+        return 0.0, DIED  # a warp zone leads to another stage's flag
+    before, ledger["score"] = ledger["score"], _score(ram, ledger)
+    reward = ledger["score"] - before + (CLEAR_BONUS if status == CLEARED else 0)
+    waited = ledger["frame"] - ledger["progress_frame"]
+    if status == PLAYING and (waited >= ledger["patience"] or ledger["frame"] >= MAX_FRAMES):
+        return reward, STALLED
+    return reward, status
+
+
+@kernel
+def _score(ram: Ram, ledger: Ledger) -> float:
+    """Equations 10 and 11: pixels of new ground, with height to break ties in water.
+
+    Each area has its own furthest point, so a pipe does not undo progress and a loop adds none.
+    """
+    area, x = _area(ram), x_of(ram, 0)
+    slot = 0
+    while slot < _MAX_AREAS - 1 and ledger["areas"][slot] not in (area, 0):
+        slot += 1
+    if ledger["areas"][slot] != area:
+        ledger["areas"][slot], ledger["furthest"][slot] = area, x
+    if x > ledger["furthest"][slot]:
+        ledger["progress"] += x - ledger["furthest"][slot]
+        ledger["progress_frame"], ledger["furthest"][slot] = ledger["frame"], x
+    ledger["behind"] = ledger["furthest"][slot] - x
+    height = min(max(255 - y_of(ram, 0), 0), 255) / 256 if ram[memory.SWIMMING] else 0.0
+    return float(ledger["progress"] + height)
+
+
+@kernel
+def _area(ram: Ram) -> int:
+    return word(ram, memory.AREA_POINTER + 1, memory.AREA_POINTER) & 0xFFFF
+
+
+@kernel
+def place_of(ram: Ram, behind: int) -> int:
+    """A patch of the stage, with the state of its maze. Mid-jump is no place to set out from."""
+    if ram[memory.FOOTING] != 0 and not ram[memory.SWIMMING]:
+        return NO_PLACE
+    place = _area(ram)
+    place = place << 1 | (behind > 512)  # further than Mario can walk back: a maze moved him
+    for address in (memory.ENTRANCE_PAGE, memory.MAZE_CHECKS_MET, memory.MAZE_CHECKS_PASSED):
+        place = place << 8 | int(ram[address])
+    return (place << 10 | max(x_of(ram, 0), 0) // 48) << 4 | (y_of(ram, 0) // 32 & 15)

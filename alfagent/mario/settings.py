@@ -1,0 +1,41 @@
+"""The options of a Mario environment, and the start of an episode under them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from alfagent.config import check_settings, setting
+from alfagent.mario.rules import LEDGER, MAX_FRAMES, Ledger
+from alfagent.mario.tiles import N_MOTION_INPUTS, N_TILE_INPUTS
+
+DEFAULT_PATIENCE = 240
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    frame_skip: int = setting(4, 1, 60)
+    noop_max: int = setting(0, 0, 600)
+    sticky_action_prob: float = setting(0.0, 0, 0.99)
+    motion: bool = False
+    patience: int = setting(DEFAULT_PATIENCE, 1, MAX_FRAMES)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    @property
+    def n_inputs(self) -> int:
+        return N_TILE_INPUTS + N_MOTION_INPUTS * self.motion
+
+    @property
+    def perturbed(self) -> bool:
+        return bool(self.noop_max or self.sticky_action_prob)
+
+    def open_ledger(self, ledger: Ledger, rng: Generator) -> int:
+        """Clear a ledger for a new episode and draw its luck. Returns the idle frames to run."""
+        ledger.setfield(np.zeros((), LEDGER), LEDGER)
+        ledger["frame_skip"], ledger["patience"] = self.frame_skip, self.patience
+        if not self.perturbed:  # an untouched generator shows that the seed does not matter
+            return 0
+        ledger["stickiness"], ledger["noise_seed"] = self.sticky_action_prob, rng.integers(2**63)
+        return int(rng.integers(1, self.noop_max + 1)) if self.noop_max else 0

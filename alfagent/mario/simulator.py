@@ -1,0 +1,104 @@
+"""A stage on the headless core: one step for Gymnasium, or a whole episode in compiled code."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from alfagent.genome import Floats
+from alfagent.jit import kernel
+from alfagent.mario import rules
+from alfagent.mario.headless import CLEARED, PLAYING, boot, step_frame
+from alfagent.mario.rules import LEDGER, Ledger
+from alfagent.mario.settings import Settings
+from alfagent.mario.stages import Stage
+from alfagent.mario.tiles import observe
+from alfagent.nes import CONSOLE_SIZE, Console, load_core
+from alfagent.policies.network import Doubles, Network, act
+from alfagent.records import SNAPSHOT_INTERVAL, Trace
+
+type Game = NDArray[np.uint8]  # a console and then a ledger, so that a snapshot is one copy
+
+GAME_SIZE = CONSOLE_SIZE + LEDGER.itemsize
+
+
+def ledger_of(game: Game) -> Ledger:
+    return game[CONSOLE_SIZE:].view(LEDGER)[0]
+
+
+@functools.cache
+def _powered_on(stage: Stage) -> tuple[int, Console]:
+    core = load_core(stage.rom)
+    return core, boot(core, stage.world, stage.number, stage.area)
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """It holds no game of its own, so threads can share it and processes can be sent it."""
+
+    stage: Stage
+    settings: Settings
+
+    @property
+    def core(self) -> int:
+        return _powered_on(self.stage)[0]
+
+    def reset(self, game: Game, rng: Generator) -> None:
+        core, game[:CONSOLE_SIZE] = _powered_on(self.stage)
+        ledger = ledger_of(game)
+        for _ in range(self.settings.open_ledger(ledger, rng)):
+            step_frame(core, game, 0)
+        rules.begin(game, ledger)
+
+    def start(self, seed: int) -> Game:
+        game = np.empty(GAME_SIZE, np.uint8)
+        self.reset(game, np.random.default_rng(seed))
+        return game
+
+    def play(self, snapshot: Game, network: Network, values: Floats, max_steps: int) -> Trace:
+        game = snapshot.copy()
+        max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
+        inputs, places, actions, rewards, snapshots, status = _play(
+            self.core, game, ledger_of(game), network, values, max_steps
+        )
+        return Trace(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
+
+
+@kernel
+def step(
+    core: int, game: Game, ledger: Ledger, action: Doubles, inputs: Floats
+) -> tuple[float, int]:
+    """Hold the buttons for one step, and fill in what is seen next. Returns reward and status."""
+    buttons, status = rules.buttons_of(action), PLAYING
+    for _ in range(ledger["frame_skip"]):
+        status = step_frame(core, game, rules.press(ledger, buttons))
+        if status != PLAYING:
+            break
+    observe(game, inputs)
+    return rules.settle(game, ledger, status)
+
+
+@kernel
+def _play(
+    core: int, game: Game, ledger: Ledger, network: Network, values: Floats, max_steps: int
+) -> tuple[Floats, NDArray[np.int64], Doubles, Doubles, Game, int]:
+    inputs = np.empty((max_steps + 1, network.n_inputs), np.float32)
+    places, rewards = np.empty(max_steps, np.int64), np.empty(max_steps, np.float64)
+    actions = np.empty((max_steps, len(rules.BUTTONS)), np.float64)
+    snapshots = np.empty((max_steps // SNAPSHOT_INTERVAL + 1, GAME_SIZE), np.uint8)
+    observe(game, inputs[0])
+    n, n_snapshots, status = 0, 0, PLAYING
+    while status == PLAYING and n < max_steps:
+        if n % SNAPSHOT_INTERVAL == 0:
+            snapshot = snapshots[n_snapshots]
+            for i in range(GAME_SIZE):  # assigning the slice takes seconds to compile
+                snapshot[i] = game[i]
+            n_snapshots += 1
+        places[n] = rules.place_of(game, ledger["behind"])
+        act(network, values, inputs[n], actions[n])
+        rewards[n], status = step(core, game, ledger, actions[n], inputs[n + 1])
+        n += 1
+    played = inputs[:n].copy(), places[:n].copy(), actions[:n].copy(), rewards[:n].copy()
+    return played[0], played[1], played[2], played[3], snapshots[:n_snapshots].copy(), status

@@ -1,0 +1,57 @@
+"""Tile observations for users' own stacks of wrappers over gym-super-mario-bros."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gym_super_mario_bros import SuperMarioBros2Env, SuperMarioBros3Env, SuperMarioBrosEnv
+
+from alfagent.errors import InputError
+from alfagent.genome import Floats
+from alfagent.mario import rules
+from alfagent.mario.env import MarioEnv
+from alfagent.mario.settings import Settings
+from alfagent.mario.stages import LOST_LEVELS_WORLDS, MISSING_WORLD, OTHER_GAME
+from alfagent.mario.tiles import observe
+
+
+class RamTileObservation(gym.ObservationWrapper[Floats, Any, Any], gym.utils.RecordConstructorArgs):
+    """Replaces the picture with 10 by 8 blocks around Mario, read from RAM, as 80 values."""
+
+    success_key = MarioEnv.success_key
+
+    def __init__(self, env: gym.Env[Any, Any], *, motion: bool = False) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, motion=motion)
+        gym.ObservationWrapper.__init__(self, env)
+        self._game: Any = env.unwrapped
+        _check_game(self._game)
+        self._n_inputs = Settings(motion=motion).n_inputs
+        self.observation_space = gym.spaces.Box(-1, 1, (self._n_inputs,), np.float32)
+        self._closed = False
+
+    def observation(self, observation: Any) -> Floats:
+        inputs = np.empty(self._n_inputs, np.float32)
+        observe(self._game.ram, inputs)
+        return inputs
+
+    def place(self) -> int:
+        return rules.place_of(self._game.ram, 0)
+
+    def render(self) -> Any:
+        return copy.copy(self.env.render())  # nes-py draws every frame in the same buffer
+
+    def close(self) -> None:
+        if not self._closed:  # nes-py raises when closed twice
+            self._closed = True
+            self.env.close()
+
+
+def _check_game(game: Any) -> None:
+    if isinstance(game, SuperMarioBros2Env | SuperMarioBros3Env):
+        raise InputError(OTHER_GAME)
+    if not isinstance(game, SuperMarioBrosEnv | MarioEnv):
+        raise InputError(f"RamTileObservation needs gym-super-mario-bros, not {game}.")
+    lost_levels = isinstance(game, SuperMarioBrosEnv) and game._lost_levels
+    if lost_levels and (game._target_world or 1) > LOST_LEVELS_WORLDS:
+        raise InputError(MISSING_WORLD)
