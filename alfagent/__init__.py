@@ -1,0 +1,33 @@
+"""Evolve neural-network agents for Gymnasium environments.
+
+Names are imported on first use, so that the command line starts without NumPy or Numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from alfagent.alf import ALF as ALF
+    from alfagent.config import ALFConfig as ALFConfig
+    from alfagent.errors import AlfagentError as AlfagentError
+    from alfagent.policies import MlpPolicy as MlpPolicy
+    from alfagent.policies import RecurrentPolicy as RecurrentPolicy
+    from alfagent.selection import MetaModelTournament as MetaModelTournament
+    from alfagent.selection import Tournament as Tournament
+
+_MODULE_OF = {
+    "ALF": "alf",
+    "ALFConfig": "config",
+    "AlfagentError": "errors",
+    "MetaModelTournament": "selection",
+    "MlpPolicy": "policies",
+    "RecurrentPolicy": "policies",
+    "Tournament": "selection",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

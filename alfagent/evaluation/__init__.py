@@ -1,0 +1,1 @@
+"""Episodes, the pool that runs them, and the scoring of individuals."""

@@ -1,0 +1,110 @@
+"""What all evaluators share: the goal, the counters and the log of measurements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from alfagent.config import ALFConfig
+from alfagent.evaluation.episode import Episode, Outcome
+from alfagent.evaluation.pool import Pool
+from alfagent.genome import Genome
+from alfagent.policies.network import Doubles, Network, build_network
+from alfagent.records import Evaluation, Individual, State
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What solves a task: a mean return, or a share of successful episodes. It may be neither."""
+
+    target: float | None
+    by_success: bool = False
+
+    def score(self, total_reward: float, success: float) -> float:
+        """The measure that `target` is for."""
+        return float(success) if self.by_success else total_reward
+
+    def standing(self, total_reward: float, success: float) -> tuple[float, float]:
+        """Orders would-be champions."""
+        return self.score(total_reward, success), total_reward
+
+    def met_by(self, score: float) -> bool:
+        return self.target is not None and score >= self.target
+
+
+@dataclass
+class Arena:
+    """Plays episodes, and counts what was really run."""
+
+    pool: Pool
+    heads: Doubles
+    goal: Goal
+    config: ALFConfig
+    seed: int
+    num_evaluations: int = 0
+    num_timesteps: int = 0
+
+    def network(self, genome: Genome) -> Network:
+        return build_network(genome, self.heads)
+
+    def episode(self, network: Network, seed: int, traced: bool = False) -> Episode:
+        return Episode(network, seed, self.config.max_episode_steps, traced)
+
+    def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
+        outcomes = self.pool.play(episodes)
+        self.num_timesteps += sum(outcome.steps for outcome in outcomes)
+        return outcomes
+
+
+class Evaluator(ABC):
+    """Scores individuals, and keeps the champion."""
+
+    def __init__(self, arena: Arena) -> None:
+        self.arena = arena
+        self.champion: Individual | None = None
+        self.best_fitness: float | None = None
+        self.solved = False
+        self.generation = 0
+        self.log: list[Evaluation] = []  # of this generation
+
+    def begin(self, generation: int) -> None:
+        self.generation, self.log = generation, []
+
+    @abstractmethod
+    def evaluate(self, individuals: list[Individual]) -> None:
+        """Set `fitness`, `success` and `merit`, and crown the best if it beats the champion."""
+
+    def retrace(self, individuals: list[Individual]) -> None:  # noqa: B027
+        """Rebuild the traces of a restored run. Their steps were counted when first played."""
+
+    @property
+    def members(self) -> list[Individual]:
+        return [self.champion] if self.champion else []
+
+    def metrics(self) -> dict[str, float]:
+        return {}
+
+    def state(self) -> State:
+        champion = self.champion and self.champion.id
+        return {"champion": champion, "best_fitness": self.best_fitness, "solved": self.solved}
+
+    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+        self.champion = None if state["champion"] is None else individuals[state["champion"]]
+        self.best_fitness, self.solved = state["best_fitness"], state["solved"]
+
+    def _note(
+        self,
+        individual: Individual,
+        purpose: Literal["selection", "confirmation"],
+        outcomes: Sequence[Outcome],
+    ) -> None:
+        """Take these episodes as the individual's measurement."""
+        individual.fitness = sum(outcome.total_reward for outcome in outcomes) / len(outcomes)
+        individual.success = sum(outcome.success for outcome in outcomes) / len(outcomes)
+        steps = sum(outcome.steps for outcome in outcomes)
+        self.arena.num_evaluations += steps > 0 and purpose == "selection"
+        self.log.append(
+            Evaluation(
+                individual.id, purpose, individual.fitness, individual.success, len(outcomes), steps
+            )
+        )

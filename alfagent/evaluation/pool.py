@@ -1,0 +1,188 @@
+"""Where episodes run: in this process, on its threads, or on joblib's workers.
+
+An episode's result depends on its network and seed alone, so the choice changes only the time.
+"""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from alfagent.errors import EpisodeError
+from alfagent.evaluation.episode import Episode, Outcome, Player
+from alfagent.evaluation.protocol import Env
+from alfagent.policies.interface import Interface
+
+ATTEMPTS = 3  # for a batch whose worker dies
+CHUNKS_PER_WORKER = 8
+# With n_jobs=-1, workers start once a run has played this long, so that their start is a small
+# part of it. After that they get each batch that should take longer than a call to them.
+SECONDS_BEFORE_WORKERS = 6.0
+SECONDS_PER_CALL = 0.03
+
+
+class Blueprint(NamedTuple):
+    """All that a worker needs in order to play."""
+
+    key: str
+    factory: Callable[[], Env]
+    interface: Interface
+
+
+class Pool:
+    """`factory` makes faithful copies of `env`. Without one, episodes stay in this process."""
+
+    def __init__(
+        self, env: Env, factory: Callable[[], Env] | None, interface: Interface, n_jobs: int
+    ) -> None:
+        self._player, self._n_jobs = Player(env, interface), n_jobs
+        self._blueprint = Blueprint(uuid.uuid4().hex, factory, interface) if factory else None
+        self._threads: ThreadPoolExecutor | None = None
+        self._warm_up: threading.Thread | None = None
+        self._used_processes = False
+        self._seconds_played = self._seconds_per_episode = 0.0
+
+    def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
+        if len(episodes) > 1 and self._blueprint and self._n_jobs != 1:
+            if self._n_jobs != -1 or user_chose_backend():
+                return self._play_on_workers(self._blueprint, episodes)
+            if self._player.is_compiled:
+                return self._play_on_threads(episodes)
+            if self._workers_pay_off(self._blueprint, len(episodes)):
+                return self._play_on_workers(self._blueprint, episodes)
+        started = time.perf_counter()
+        outcomes = [self._player.play(episode) for episode in episodes]
+        self._note(time.perf_counter() - started, len(episodes))
+        return outcomes
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
+        if self._warm_up:
+            self._warm_up.join()
+        if self._used_processes:
+            from joblib.externals.loky import reusable_executor
+
+            if executor := reusable_executor._executor:
+                executor.shutdown()
+        self._threads, self._warm_up, self._used_processes = None, None, False
+
+    def _note(self, seconds: float, n_episodes: int) -> None:
+        if n_episodes:
+            self._seconds_played += seconds
+            self._seconds_per_episode = seconds / n_episodes
+
+    def _play_on_threads(self, episodes: Sequence[Episode]) -> list[Outcome]:
+        # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
+        n_helpers = (os.process_cpu_count() or 1) - 1
+        self._threads = self._threads or ThreadPoolExecutor(max(n_helpers, 1))
+        waiting, outcomes = iter(list(enumerate(episodes))), {}
+
+        def work() -> None:
+            for index, episode in waiting:
+                outcomes[index] = self._player.play(episode)
+
+        helpers = [self._threads.submit(work) for _ in range(min(n_helpers, len(episodes) - 1))]
+        work()
+        for helper in helpers:
+            helper.result()
+        return [outcomes[index] for index in range(len(episodes))]
+
+    def _workers_pay_off(self, blueprint: Blueprint, n_episodes: int) -> bool:
+        if self._seconds_per_episode * n_episodes < SECONDS_PER_CALL:
+            return False
+        if self._warm_up is None and self._seconds_played > SECONDS_BEFORE_WORKERS:
+            self._warm_up = threading.Thread(target=self._start_workers, args=[blueprint])
+            self._warm_up.start()
+        return self._warm_up is not None and not self._warm_up.is_alive()
+
+    def _start_workers(self, blueprint: Blueprint) -> None:
+        try:
+            self._dispatch(blueprint, [[]] * CHUNKS_PER_WORKER)
+        except Exception as error:
+            # Nobody asked for workers, so a factory that cannot travel is no reason to stop.
+            logging.getLogger("alfagent").warning("Playing in one process: %s", error)
+            self._blueprint = None
+
+    def _play_on_workers(self, blueprint: Blueprint, episodes: Sequence[Episode]) -> list[Outcome]:
+        import joblib
+
+        n_workers = joblib.effective_n_jobs(self._n_jobs)
+        chunks = _shrinking_chunks(episodes, n_workers)
+        started = time.perf_counter()
+        results = self._dispatch(blueprint, chunks)
+        self._note((time.perf_counter() - started) * n_workers, len(episodes))
+        return [outcome for chunk in results for outcome in chunk]
+
+    def _dispatch(self, blueprint: Blueprint, chunks: list[Sequence[Episode]]) -> Any:
+        import joblib
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+        from joblib.parallel import LokyBackend, get_active_backend
+
+        options: dict[str, Any] = {"batch_size": 1, "pre_dispatch": "all"}
+        if isinstance(get_active_backend()[0], LokyBackend):
+            self._used_processes = True
+            options |= {
+                "max_nbytes": None,
+                "initializer": tie_to_parent,
+                "initargs": (os.getpid(),),
+            }
+        tasks = [joblib.delayed(_play_chunk)(blueprint, chunk) for chunk in chunks]
+        for _ in range(ATTEMPTS):
+            with contextlib.suppress(TerminatedWorkerError):
+                return joblib.Parallel(self._n_jobs, **options)(tasks)
+        raise EpisodeError(
+            f"A worker died {ATTEMPTS} times on the same episodes. The environment may be crashing "
+            "or running out of memory; n_jobs=1 shows how."
+        )
+
+
+def user_chose_backend() -> bool:
+    if "joblib" not in sys.modules:  # importing it would add a tenth of a second to every run
+        return False
+    from joblib.parallel import LokyBackend, get_active_backend
+
+    return not isinstance(get_active_backend()[0], LokyBackend)
+
+
+def _shrinking_chunks(episodes: Sequence[Episode], n_workers: int) -> list[Sequence[Episode]]:
+    """Large chunks first and small ones last, so that few calls end at nearly the same time."""
+    chunks = []
+    while episodes:
+        size = max(1, len(episodes) // (2 * n_workers))
+        chunks.append(episodes[:size])
+        episodes = episodes[size:]
+    return chunks
+
+
+_worker = threading.local()
+
+
+def _play_chunk(blueprint: Blueprint, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Runs in a worker, which keeps the environment of the latest run."""
+    if getattr(_worker, "key", None) != blueprint.key:
+        previous = getattr(_worker, "player", None)
+        _worker.player = Player(blueprint.factory(), blueprint.interface)
+        _worker.key = blueprint.key
+        if previous:
+            previous.env.close()
+    return [_worker.player.play(episode) for episode in episodes]
+
+
+def tie_to_parent(parent: int) -> None:
+    """Make this worker leave Ctrl-C to its parent, and end when the parent does, however."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,63 @@
+"""What an environment can offer, beyond Gymnasium's interface, to be trained on faster.
+
+All of it is optional. `place` and `success_key` only read, so they are found through wrappers.
+The rest would bypass a wrapper, so it counts only on the outermost environment.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
+
+import gymnasium as gym
+
+from alfagent.genome import Floats
+from alfagent.policies.network import Network
+from alfagent.records import Trace
+
+type Env = gym.Env[Any, Any]
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """Lets an offspring play on from where it first acts unlike its parent."""
+
+    def snapshot(self) -> Any:
+        """All that the rest of this episode depends on, as a picklable copy."""
+
+    def restore(self, snapshot: Any) -> Any:
+        """Go back to a snapshot without changing it, and return the observation there."""
+
+
+class Simulator(Protocol):
+    """Whole episodes with no Python between steps. Picklable, and safe to share among threads."""
+
+    def start(self, seed: int) -> Any:
+        """The snapshot after `reset(seed=seed)`."""
+
+    def play(self, snapshot: Any, network: Network, values: Floats, max_steps: int) -> Trace:
+        """What stepping the environment from `snapshot` would give, with unscaled inputs."""
+
+
+def simulator_of(env: Env) -> Simulator | None:
+    return getattr(env, "simulator", None) if isinstance(env, Resumable) else None
+
+
+def place_reader(env: Env) -> Callable[[], int | None] | None:
+    """`place()`: a whole number from 0 that names where the agent is, or None between places."""
+    place = _through_wrappers(env, "place")
+    return place if callable(place) and _takes_no_arguments(place) else None
+
+
+def success_key_of(env: Env) -> str | None:
+    """The key of `info` that is true at the end of an episode that reached its goal."""
+    key = _through_wrappers(env, "success_key")
+    return key if isinstance(key, str) else None
+
+
+def _through_wrappers(env: Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
+def _takes_no_arguments(function: Callable[..., Any]) -> bool:
+    """A board game may well have a `place(piece)` of its own."""
+    return not inspect.signature(function).parameters

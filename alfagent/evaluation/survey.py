@@ -1,0 +1,58 @@
+"""A few steps of random play, to learn what an environment is like before evolving for it."""
+
+import copy
+import hashlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alfagent.evaluation.episode import unusable
+from alfagent.evaluation.protocol import Env
+from alfagent.policies.interface import Interface
+from alfagent.seeding import Stream, episode_seeds, generator
+
+EPISODES = 4
+STEPS = 200
+
+
+class Survey(NamedTuple):
+    observations: NDArray[Any]  # flattened, a row each
+    noisy: bool  # whether the same actions can give different episodes
+    steps: int
+    digest: str  # tells one environment from another
+
+
+def survey(env: Env, interface: Interface, run_seed: int) -> Survey:
+    """Play the same actions under two seeds, and other actions under the rest."""
+    seeds = episode_seeds(generator(run_seed, Stream.SURVEY), EPISODES)
+    action_space = copy.deepcopy(env.action_space)
+    episodes, drew_randomness = [], False
+    for index, seed in enumerate(seeds):
+        action_space.seed(seeds[max(index, 1)])
+        observations, rewards = [interface.flatten(env.reset(seed=seed)[0]).copy()], []
+        for step in range(STEPS):
+            observation, reward, terminated, truncated, _ = env.step(action_space.sample())
+            rewards.append(float(reward))
+            if not np.isfinite(rewards[-1]):
+                raise unusable("reward", reward, step, seed)
+            if terminated or truncated:
+                break
+            observations.append(interface.flatten(observation).copy())
+        for step, row in enumerate(observations):
+            if row.shape != (interface.n_inputs,) or not np.isfinite(row).all():
+                raise unusable("observation", row, step, seed)
+        # Noise that seldom shows, such as a rare slip, still moves the generator.
+        untouched = np.random.default_rng(seed).bit_generator.state
+        bits = getattr(env.np_random, "bit_generator", None)
+        drew_randomness |= bits is None or bits.state != untouched
+        episodes.append((np.array(observations), np.array(rewards)))
+    repeats = all(map(np.array_equal, episodes[0], episodes[1]))
+    return Survey(
+        observations=np.concatenate([observations for observations, _ in episodes]),
+        noisy=drew_randomness or not repeats,
+        steps=sum(len(rewards) for _, rewards in episodes),
+        digest=hashlib.sha256(
+            b"".join(part.tobytes() for each in episodes for part in each)
+        ).hexdigest(),
+    )

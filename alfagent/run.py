@@ -1,0 +1,180 @@
+"""One generation after another: the strategy proposes, the evaluator scores, the strategy selects."""
+
+import statistics
+import time
+
+from alfagent.evaluation.evaluator import Arena, Evaluator
+from alfagent.evaluation.exact import ExactEvaluator
+from alfagent.evaluation.pool import Pool
+from alfagent.evaluation.protocol import Env, Resumable, place_reader
+from alfagent.evaluation.racing import RacingEvaluator
+from alfagent.evaluation.survey import Survey
+from alfagent.evolution.breeder import Breeder, Yardstick
+from alfagent.evolution.frontier import Frontier
+from alfagent.evolution.population import Population
+from alfagent.evolution.pruning import prune
+from alfagent.evolution.speciation import pick_probes
+from alfagent.evolution.strategy import Context, Stateful
+from alfagent.experiment import Experiment
+from alfagent.genome import Genome
+from alfagent.progress import Progress
+from alfagent.records import Generation, Individual
+from alfagent.seeding import Stream, generator
+
+
+class Run:
+    """Built from a `Progress`, and giving one after each generation.
+
+    A step that raises leaves the run half way. Build another from the last progress.
+    """
+
+    def __init__(
+        self, experiment: Experiment, env: Env, pool: Pool, progress: Progress, survey: Survey
+    ) -> None:
+        self._experiment, self._env, self._survey = experiment, env, survey
+        self.progress, training = progress, progress.training
+        goal = experiment.goal(env)
+        self._arena = Arena(
+            pool, experiment.interface.heads, goal, experiment.config, experiment.seed
+        )
+        self._arena.num_evaluations = progress.num_evaluations
+        self._arena.num_timesteps = progress.num_timesteps + (0 if training else survey.steps)
+        threshold = getattr(env, "nominal_threshold", None) if goal.by_success else goal.target
+        self._breeder = Breeder(experiment.variation, Yardstick(threshold))
+        self._breeder.next_id = progress.next_id
+        self._assemble(noisy=bool(training["noisy"]) if training else survey.noisy)
+
+        individuals = progress.individuals()
+        self._immigrants = [] if training else list(map(_unscored, individuals.values()))
+        if training:
+            self._breeder.yardstick.restore(training["yardstick"])
+            for name, part in self._parts.items():
+                part.restore(training[name], individuals)
+
+    def _assemble(self, noisy: bool) -> None:
+        experiment, interface = self._experiment, self._experiment.interface
+        searchable = experiment.config.frontier and place_reader(self._env) is not None
+        probes = interface.scale(pick_probes(self._survey.observations))
+        self._context = Context(self._breeder, interface, experiment.policy_class, noisy, probes)
+        self._evaluator: Evaluator
+        if noisy:
+            self._evaluator = RacingEvaluator(self._arena)
+        else:
+            traced = searchable or isinstance(self._env, Resumable)
+            self._evaluator = ExactEvaluator(self._arena, traced)
+            if searchable:
+                self._context.explorer = Frontier(self._breeder, interface.heads)
+        self._strategy = (experiment.selection.start if experiment.selection else Population)(
+            self._context
+        )
+        self._parts: dict[str, Stateful] = {
+            "evaluator": self._evaluator,
+            "strategy": self._strategy,
+        }
+        if self._context.explorer:
+            self._parts["explorer"] = self._context.explorer
+
+    def warm_up(self) -> None:
+        """Rebuild what was not saved because playing again gives it back."""
+        self._evaluator.retrace(self._members())
+
+    def step(self) -> Generation:
+        started, number = time.perf_counter(), self.progress.generation + 1
+        breeder, evaluator, strategy = self._breeder, self._evaluator, self._strategy
+        breeder.begin(number)
+        evaluator.begin(number)
+
+        rng = generator(self._experiment.seed, Stream.BREEDING, number)
+        evaluator.evaluate(strategy.ask(rng, self._immigrants))
+        population = list(strategy.members)
+        if self._context.explorer:
+            self._context.explorer.observe(self._immigrants + breeder.born)
+        self._immigrants = []
+        if evaluator.champion and evaluator.champion.trace:
+            self._context.probes = pick_probes(evaluator.champion.trace.inputs)
+        census = strategy.tell(generator(self._experiment.seed, Stream.SELECTION, number))
+        unpruned_size = self._prune() if evaluator.solved else None
+
+        champion = evaluator.champion or strategy.favourite
+        assert champion is not None
+        metrics = {
+            key: value for part in self._parts.values() for key, value in part.metrics().items()
+        }
+        if isinstance(evaluator, ExactEvaluator) and evaluator.saw_noise:
+            self._start_over_as_noisy()
+        self.progress = self._progress(number, champion, evaluator, unpruned_size)
+        measured = [member.fitness for member in population if member.fitness is not None]
+        return Generation(
+            number=number,
+            born=breeder.born,
+            evaluations=evaluator.log,
+            species=census,
+            population_size=len(population),
+            mean_fitness=statistics.fmean(measured) if measured else None,
+            champion=champion,
+            best_fitness=evaluator.best_fitness,
+            solved=evaluator.solved,
+            num_evaluations=self._arena.num_evaluations,
+            num_timesteps=self._arena.num_timesteps,
+            seconds=time.perf_counter() - started,
+            metrics=metrics,
+        )
+
+    def _prune(self) -> tuple[int, int] | None:
+        """Crown the winner's pruned self, and return the size that it had."""
+        evaluator, winner = self._evaluator, self._evaluator.champion
+        if not (self._experiment.config.prune and isinstance(evaluator, ExactEvaluator)):
+            return None
+        if winner is None or (trace := winner.trace) is None:
+            return None
+        traces = [trace]
+
+        def still_wins(genome: Genome) -> bool:
+            won = evaluator.winning_trace(genome, traces[0])
+            traces[0] = won or traces[0]
+            return won is not None
+
+        heir = self._breeder.adopt(prune(winner.genome, still_wins), [winner], ("prune",))
+        heir.species = winner.species
+        evaluator.succeed(heir, traces[0])
+        return winner.genome.n_hidden, winner.genome.n_connections
+
+    def _members(self) -> list[Individual]:
+        return list({each: None for part in self._parts.values() for each in part.members})
+
+    def _progress(
+        self,
+        number: int,
+        champion: Individual,
+        evaluator: Evaluator,
+        unpruned: tuple[int, int] | None,
+    ) -> Progress:
+        training = {name: part.state() for name, part in self._parts.items()} | {
+            "yardstick": self._breeder.yardstick.state(),
+            "noisy": self._context.noisy,
+            "survey": self._survey.digest,
+        }
+        return Progress.of(
+            champion,
+            self._members(),
+            generation=number,
+            num_evaluations=self._arena.num_evaluations,
+            num_timesteps=self._arena.num_timesteps,
+            best_fitness=evaluator.best_fitness,
+            solved=evaluator.solved,
+            unpruned_size=unpruned,
+            next_id=self._breeder.next_id,
+            training=training,
+        )
+
+    def _start_over_as_noisy(self) -> None:
+        """Keep the population, but race it from now on."""
+        state, members = self._strategy.state(), self._strategy.members
+        self._assemble(noisy=True)
+        self._strategy.restore(state, {member.id: member for member in members})
+        for member in members:
+            member.trace = None
+
+
+def _unscored(individual: Individual) -> Individual:
+    return Individual(individual.id, individual.generation, individual.genome)
