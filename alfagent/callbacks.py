@@ -26,8 +26,9 @@ class Callbacks:
 
     def start(self, model: Any, variables: dict[str, Any]) -> None:
         for callback in _with_nested(self._objects):
+            calls = getattr(callback, "n_calls", 0)
             for name in ("eval_freq", "save_freq"):
-                if getattr(callback, name, 0) > variables["total_generations"] + callback.n_calls:
+                if getattr(callback, name, 0) > variables["total_generations"] + calls:
                     warnings.warn(
                         f"{type(callback).__name__} will never fire: its {name} of "
                         f"{getattr(callback, name):,} counts generations here, not timesteps.",
