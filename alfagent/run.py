@@ -6,7 +6,7 @@ import time
 from alfagent.evaluation.evaluator import Arena, Evaluator
 from alfagent.evaluation.exact import ExactEvaluator
 from alfagent.evaluation.pool import Pool
-from alfagent.evaluation.protocol import Env, Resumable, place_reader
+from alfagent.evaluation.protocol import Env, Resumable, place_reader, useful_actions_of
 from alfagent.evaluation.racing import RacingEvaluator
 from alfagent.evaluation.survey import Survey
 from alfagent.evolution.breeder import Breeder, Yardstick
@@ -63,7 +63,8 @@ class Run:
             traced = searchable or isinstance(self._env, Resumable)
             self._evaluator = ExactEvaluator(self._arena, traced)
             if searchable:
-                self._context.explorer = Frontier(self._breeder, interface.heads)
+                useful_actions = useful_actions_of(self._env, interface.heads)
+                self._context.explorer = Frontier(self._breeder, interface.heads, useful_actions)
         self._strategy = (experiment.selection.start if experiment.selection else Population)(
             self._context
         )

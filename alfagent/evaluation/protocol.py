@@ -1,7 +1,7 @@
 """What an environment can offer, beyond Gymnasium's interface, to be trained on faster.
 
-All of it is optional. `place` and `success_key` only read, so they are found through wrappers.
-The rest would bypass a wrapper, so it counts only on the outermost environment.
+All of it is optional. `place`, `useful_actions` and `success_key` only read, so they are found
+through wrappers. The rest would bypass a wrapper, so it counts only on the outermost environment.
 """
 
 import inspect
@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
+import numpy as np
 
 from alfagent.genome import Floats
-from alfagent.policies.network import Network
+from alfagent.policies.network import Doubles, Network
 from alfagent.records import Trace
 
 type Env = gym.Env[Any, Any]
@@ -46,6 +47,14 @@ def place_reader(env: Env) -> Callable[[], int | None] | None:
     """`place()`: a whole number from 0 that names where the agent is, or None between places."""
     place = _through_wrappers(env, "place")
     return place if callable(place) and _takes_no_arguments(place) else None
+
+
+def useful_actions_of(env: Env, heads: Doubles) -> Doubles | None:
+    """Flat actions for frontier search to try, a row each. NaN leaves a component as it is."""
+    actions = np.asarray(_through_wrappers(env, "useful_actions"), np.float64)
+    if actions.ndim != 2 or actions.shape[1] != len(heads) or not len(actions):
+        return None  # there are none, or a wrapper has changed the action space
+    return None if ((actions < heads[:, 1]) | (actions > heads[:, 2])).any() else actions.copy()
 
 
 def success_key_of(env: Env) -> str | None:

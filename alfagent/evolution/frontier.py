@@ -1,148 +1,139 @@
 """Frontier search, our addition: add a node where an agent gets stuck, and change nothing before."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from alfagent.evolution.breeder import Breeder
 from alfagent.evolution.detector import design_detector, with_detector
-from alfagent.evolution.steering import Steering
+from alfagent.evolution.places import Archive
+from alfagent.evolution.steering import Steering, misses, steer
 from alfagent.evolution.variation import pick
-from alfagent.policies.network import Doubles, build_network, respond
-from alfagent.records import NO_PLACE, Individual
+from alfagent.policies.network import Doubles, Network, build_network
+from alfagent.records import Individual, State, Trace
 
-P = dict(
-    reach=20,
-    floor=0.01,
-    scale=150,
-    tries=10,
-    end=0.3,
-    node=1,
-    attempts=8,
-    endreach=20,
-    chain=0.0,
-    chainreach=6,
-    power=2,
-    reset=0,
-    drift=0,
-)
+MIN_SHARE, MAX_SHARE = 0.1, 0.9  # of a generation's offspring
+REACH = 20  # steps after a place, or before the end of a run, at which to branch
+END_SHARE = 0.3  # of fresh tries branch near the end of the holder's run
+# Some moves take several nodes, so a try that led nowhere may be followed up a few steps on:
+# either by holding its action for longer, or with another.
+FOLLOW_UP_SHARE, HOLD_SHARE, FOLLOW_UP_REACH = 0.4, 0.5, 6
+ATTEMPTS = 8  # to find a step that does not look like an earlier one
+# The rates at which offspring find new places are averaged over about ten generations.
+MEMORY, NEGLIGIBLE_RATE = 0.9, 0.05
 
 
-@dataclass(slots=True)
-class Foothold:
-    """The cheapest known way to a place."""
-
-    holder: Individual
+class Branch(NamedTuple):
+    child: Individual
     step: int
-    progress: float  # the return up to there
-    cost: int
-    tries: int = 0
+    target: Doubles
 
 
 class Frontier:
-    def __init__(self, breeder: Breeder, heads: Doubles) -> None:
+    def __init__(self, breeder: Breeder, heads: Doubles, useful_actions: Doubles | None) -> None:
         self._breeder, self._heads = breeder, heads
-        self._archive: dict[int, Foothold] = {}
-        self._steering = Steering(heads)
-        self._pending = {}
-        self._leads = []
-        self.share = 0.9
-
-    def propose(self, count: int, rng: Generator) -> list[Individual]:
-        footholds = list(self._archive.values())
-        if not footholds:
-            return []
-        progress = np.array([foothold.progress for foothold in footholds])
-        tries = np.array([foothold.tries for foothold in footholds])
-        odds = (P["floor"] + np.exp((progress - progress.max()) / P["scale"])) / (
-            1 + tries / P["tries"]
-        ) ** P["power"]
-        children = []
-        self._networks = {}
-        leads, self._leads = self._leads, []
-        for index in rng.choice(
-            len(footholds), int(count * self.share), p=odds / odds.sum()
-        ).tolist():
-            if leads and rng.random() < P["chain"]:
-                parent, step = leads.pop(pick(rng, len(leads)))
-                lo, hi = step + 1, step + 1 + P["chainreach"]
-            else:
-                foothold = footholds[index]
-                foothold.tries += 1
-                foothold.cost += P["drift"]
-                parent = foothold.holder
-                lo, hi = foothold.step, foothold.step + P["reach"]
-                if rng.random() < P["end"]:
-                    last = np.flatnonzero(parent.trace.rewards >= 1)
-                    hi = max(last[-1] + 3 if len(last) else 1, 1)
-                    lo = max(0, hi - P["endreach"])
-            hi = min(hi, len(parent.trace))
-            if lo >= hi:
-                continue
-            for attempt in range(P["attempts"]):
-                step = lo + pick(rng, hi - lo)
-                if child := self._branch(parent, step, rng):
-                    children.append(child)
-                    break
-                if attempt >= 3:
-                    lo = max(0, lo - 4)
-        return children
-
-    def _branch(self, parent, step, rng):
-        inputs = parent.trace.inputs
-        incoming = design_detector(inputs[:step], inputs[step], rng)
-        if incoming is None:
-            return None
-        network = self._networks.get(parent.id) or self._networks.setdefault(
-            parent.id, build_network(parent.genome, self._heads)
-        )
-        values = network.new_values()
-        respond(network, values, inputs[0 if network.recurrent else step : step + 1])
-        outgoing, moves = self._steering.draw(values[-network.n_outputs :], rng)
-        genome = with_detector(parent.genome, incoming, outgoing)
-        if genome is None:
-            return None
-        child = self._breeder.adopt(genome, [parent], ("frontier",), shared_steps=step)
-        self._pending[child.id] = moves, step
-        return child
-
-    def observe(self, individuals) -> None:
-        known = set(self._archive)
-        for individual in individuals:
-            trace = individual.trace
-            moves, start = self._pending.pop(individual.id, (None, 0))
-            gained = False
-            places = trace.places
-            steps = np.flatnonzero(places[start:] != NO_PLACE) + start
-            returns = np.cumsum(trace.rewards) - trace.rewards
-            hidden = individual.genome.n_hidden * P["node"]
-            previous = None
-            for step, place in zip(steps.tolist(), places[steps].tolist()):
-                if place == previous:
-                    continue
-                previous = place
-                held = self._archive.get(place)
-                gained |= place not in known
-                if held is None or step + hidden < held.cost:
-                    self._archive[place] = Foothold(
-                        individual,
-                        step,
-                        float(returns[step]),
-                        step + hidden,
-                        int(held.tries * (1 - P["reset"])) if held else 0,
-                    )
-            if moves:
-                self._steering.learn(moves, gained)
-                if not gained:
-                    self._leads.append((individual, start))
+        self._steering, self._archive = Steering(heads, useful_actions), Archive()
+        self._branches: list[Branch] = []  # this generation's; between two, those that led nowhere
+        self._networks: dict[int, Network] = {}
+        self._our_rate = self._other_rate = 0.0
 
     @property
-    def members(self):
-        return [f.holder for f in self._archive.values()]
+    def members(self) -> list[Individual]:
+        return [*self._archive.holders.values(), *(branch.child for branch in self._branches)]
 
-    def state(self):
-        return {}
+    @property
+    def share(self) -> float:
+        """The most that is allowed, unless ALF's own offspring are finding more."""
+        edge = (self._our_rate + NEGLIGIBLE_RATE) / (self._other_rate + NEGLIGIBLE_RATE)
+        return max(MIN_SHARE, MAX_SHARE * min(edge, 1))
 
-    def metrics(self):
-        return {}
+    def metrics(self) -> dict[str, float]:
+        return {"frontier/share": self.share, "frontier/places": len(self._archive)}
+
+    def propose(self, room: int, rng: Generator) -> list[Individual]:
+        count, leads = int(room * self.share) if self._archive else 0, self._branches
+        self._branches, self._networks = [], {}
+        if count:
+            n_follow_ups = min(len(leads), rng.binomial(count, FOLLOW_UP_SHARE))
+            for _ in range(n_follow_ups):
+                self._follow_up(leads.pop(pick(rng, len(leads))), rng)
+            pace = self._archive.pace
+            for holder, step in self._archive.draw(count - n_follow_ups, rng):
+                if rng.random() < END_SHARE:
+                    step = _last_advance(_trace(holder), pace) + 3 - REACH
+                self._branch(holder, step, step + REACH, rng)
+        return [branch.child for branch in self._branches]
+
+    def observe(self, born: list[Individual]) -> None:
+        played = [individual for individual in born if individual.trace is not None]
+        found = dict(zip(played, self._archive.add(played), strict=True))
+        branches = [branch for branch in self._branches if branch.child in found]
+        ours = [found.pop(branch.child) for branch in branches]
+        self._branches = [branch for branch, new in zip(branches, ours, strict=True) if not new]
+        if ours and found:
+            self._our_rate += (1 - MEMORY) * (sum(ours) / len(ours) - self._our_rate)
+            self._other_rate += (1 - MEMORY) * (sum(found.values()) / len(found) - self._other_rate)
+
+    def _follow_up(self, lead: Branch, rng: Generator) -> None:
+        start, actions = lead.step + 1, _trace(lead.child).actions
+        if rng.random() < HOLD_SHARE:
+            for step in range(start, min(start + ATTEMPTS, len(actions))):
+                if misses(actions[step], lead.target) and self._try(
+                    lead.child, step, rng, lead.target
+                ):
+                    return
+        self._branch(lead.child, start, start + FOLLOW_UP_REACH, rng)
+
+    def _branch(self, parent: Individual, start: int, stop: int, rng: Generator) -> None:
+        """Branch at some step in this range or, if they all look like earlier ones, before it."""
+        stop = max(1, min(stop, len(_trace(parent))))
+        for attempt in range(ATTEMPTS):
+            first = min(max(0, start - 4 * max(0, attempt - 3)), stop - 1)
+            if self._try(parent, first + pick(rng, stop - first), rng):
+                return
+
+    def _try(
+        self, parent: Individual, step: int, rng: Generator, target: Doubles | None = None
+    ) -> bool:
+        trace = _trace(parent)
+        incoming = design_detector(trace.inputs[:step], trace.inputs[step], rng)
+        if incoming is None:
+            return False
+        if parent.id not in self._networks:
+            self._networks[parent.id] = build_network(parent.genome, self._heads)
+        if target is None:
+            target = self._steering.draw_target(trace.actions[step], rng)
+        outgoing = steer(self._networks[parent.id], trace.inputs, step, target, 0.25 + rng.random())
+        if genome := with_detector(parent.genome, incoming, outgoing):
+            child = self._breeder.adopt(genome, [parent], ("frontier",), shared_steps=step)
+            self._branches.append(Branch(child, step, target))
+        return True
+
+    def state(self) -> State:
+        return {
+            "archive": self._archive.state(),
+            "rates": [self._our_rate, self._other_rate],
+            "leads": np.array([(lead.child.id, lead.step) for lead in self._branches], np.int64),
+            "targets": np.array([lead.target for lead in self._branches]),
+        }
+
+    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+        self._archive.restore(state["archive"], individuals)
+        self._our_rate, self._other_rate = map(float, state["rates"])
+        targets = state["targets"].astype(np.float64).reshape(-1, len(self._heads))
+        self._branches = [
+            Branch(individuals[child], step, target)
+            for (child, step), target in zip(state["leads"].tolist(), targets, strict=True)
+        ]
+
+
+def _trace(individual: Individual) -> Trace:
+    assert individual.trace is not None
+    return individual.trace
+
+
+def _last_advance(trace: Trace, pace: float) -> int:
+    advances = np.flatnonzero(trace.rewards > pace / 8)
+    return int(advances[-1]) if len(advances) else len(trace)

@@ -1,67 +1,71 @@
-"""Weights from a new node to the outputs that make the agent act otherwise when it fires."""
+"""Weights from a new node to the outputs, so that the agent takes another action when it fires."""
+
+import math
 
 import numpy as np
 from numpy.random import Generator
 
+from alfagent.evolution.variation import pick
 from alfagent.genome import Floats
-from alfagent.policies.network import Doubles, Head
-from alfagent.records import State
-
-type Move = tuple[int, int]  # an output, and 1 to raise it or 0 to lower it
-
-P = dict(more=0.35, margin=1.0, prior=8, floor=0.02)
+from alfagent.jit import kernel
+from alfagent.policies.network import Doubles, Head, Network, act
 
 
 class Steering:
-    """Draws changes of action, and learns which kinds tend to lead somewhere."""
+    """A target is a flat action in which NaN leaves that component as it is."""
 
-    def __init__(self, heads: Doubles) -> None:
-        widths = np.where(heads[:, 0] == Head.CHOICE, heads[:, 2] - heads[:, 1] + 1, 1).astype(int)
-        self._head_of = np.repeat(np.arange(len(heads)), widths).tolist()
-        self._kinds = heads[self._head_of, 0].astype(int).tolist()
-        starts = (np.cumsum(widths) - widths).tolist()
-        self._spans = [slice(start, start + n) for start, n in zip(starts, widths, strict=True)]
-        self._tries = np.zeros((len(self._head_of), 2))
-        self._gains = np.zeros((len(self._head_of), 2))
+    def __init__(self, heads: Doubles, useful_actions: Doubles | None) -> None:
+        self._heads, self._useful = heads, useful_actions
 
-    def draw(self, sums: Floats, rng: Generator) -> tuple[Floats, list[Move]]:
-        """Weights that turn the outputs' `sums` into another action, and the moves that they make."""
-        directions = [self._direction(output, sums, rng) for output in range(len(sums))]
-        moves = np.arange(len(sums)), directions
-        odds = (self._gains[moves] + 1) / (self._tries[moves] + P["prior"]) + P["floor"]
-        # Exponential clocks: their order is a weighted draw without replacement.
-        order = (rng.standard_exponential(len(sums)) / odds).argsort().tolist()
-        weights, made = np.zeros(len(sums), np.float32), {}
-        for output in order:
-            head, direction = self._head_of[output], directions[output]
-            if head not in made and (push := self._push(output, direction, sums, rng)):
-                weights[output], made[head] = push, (output, direction)
-                if rng.random() >= P["more"]:
-                    break
-        return weights, list(made.values())
+    def draw_target(self, current: Doubles, rng: Generator) -> Doubles:
+        """One of the environment's useful actions or, without those, one component changed."""
+        if self._useful is not None:
+            for _ in range(len(self._useful)):
+                target: Doubles = self._useful[pick(rng, len(self._useful))]
+                if misses(current, target):
+                    return target
+        target, component = np.full(len(current), np.nan), pick(rng, len(current))
+        head, low, high = self._heads[component].tolist()
+        if head != Head.RANGE:
+            shift = 1 + pick(rng, int(high - low))
+            target[component] = low + (current[component] - low + shift) % (high - low + 1)
+        elif math.isfinite(high - low):
+            target[component] = rng.uniform(low, high)
+        else:
+            target[component] = min(max(rng.normal(current[component]), low), high)
+        return target
 
-    def learn(self, moves: list[Move], gained: bool) -> None:
-        for move in moves:
-            self._tries[move] += 1
-            self._gains[move] += gained
 
-    def state(self) -> State:
-        return {"tries": self._tries.copy(), "gains": self._gains.copy()}
+@kernel
+def misses(action: Doubles, target: Doubles) -> bool:
+    missed = False
+    for i in range(len(action)):
+        missed |= action[i] != target[i] and not math.isnan(target[i])
+    return missed
 
-    def restore(self, state: State) -> None:
-        self._tries[:], self._gains[:] = state["tries"], state["gains"]
 
-    def _direction(self, output: int, sums: Floats, rng: Generator) -> int:
-        if self._kinds[output] == Head.BUTTON:
-            return int(sums[output] <= 0)
-        return int(self._kinds[output] == Head.CHOICE or rng.random() < 0.5)
-
-    def _push(self, output: int, direction: int, sums: Floats, rng: Generator) -> float:
-        """The weight that makes a move, or 0 if the agent already does that."""
-        beyond = (1 if direction else -1) * P["margin"] * (0.25 + rng.random())
-        if self._kinds[output] != Head.CHOICE:
-            crosses_zero = (sums[output] > 0) != direction
-            return float(beyond - sums[output] * crosses_zero)
-        span = self._spans[self._head_of[output]]
-        chosen = span.start + int(sums[span].argmax())
-        return 0.0 if chosen == output else float(sums[chosen] - sums[output] + beyond)
+@kernel
+def steer(network: Network, inputs: Floats, step: int, target: Doubles, margin: float) -> Floats:
+    """What to add to each output's sum at this step of an episode for it to take `target`."""
+    n_nodes = len(network.activations)
+    values = np.zeros(1 + network.n_inputs + 2 * n_nodes + network.n_outputs, np.float32)
+    values[0], action = 1, np.empty(len(target))
+    for earlier in range(0 if network.recurrent else step, step + 1):
+        act(network, values, inputs[earlier], action)
+    sums, weights = values[-network.n_outputs :], np.zeros(network.n_outputs, np.float32)
+    output = 0
+    for i in range(len(target)):
+        head, low, high = int(network.heads[i, 0]), network.heads[i, 1], network.heads[i, 2]
+        if action[i] != target[i] and not math.isnan(target[i]):
+            if head == Head.BUTTON:
+                weights[output] = (margin if target[i] else -margin) - sums[output]
+            elif head == Head.CHOICE:
+                winner, wanted = output + int(action[i] - low), output + int(target[i] - low)
+                weights[wanted] = sums[winner] - sums[wanted] + margin
+            elif math.isfinite(high - low):
+                squashed = (2 * target[i] - low - high) / (high - low)
+                weights[output] = math.atanh(0.999 * squashed) - sums[output]
+            else:
+                weights[output] = target[i] - sums[output]
+        output += int(high - low) + 1 if head == Head.CHOICE else 1
+    return weights

@@ -35,6 +35,7 @@ class MarioEnv(gym.Env[Floats, Any]):
     success_key = "flag_get"
     # Stands in for f_t, which is not known before a stage is cleared. The paper's are near it.
     nominal_threshold = 3200.0
+    useful_actions = rules.USEFUL_ACTIONS
 
     ram: Ram
     _ledger: Ledger

@@ -28,6 +28,8 @@ HELD_JUMP = 0x000A  # bit 7: A was down on the last frame
 AREA_POINTER = 0x00E7
 SPRITES = 0x0200  # 64 of: y, tile, attributes, x
 BLOCKS = 0x0500  # a ring of two pages, each 13 rows of 16
+BLOCK_ROWS = 13
+HIDDEN_COIN_BLOCK = 0x5F
 SMALL_LIFTS = 0x06CC
 MAZE_CHECKS_PASSED = 0x06D9
 MAZE_CHECKS_MET = 0x06DA
@@ -56,3 +58,9 @@ def x_of(ram: Ram, index: int) -> int:
 def y_of(ram: Ram, index: int) -> int:
     """Pixels from the top of the screen."""
     return word(ram, Y_SCREEN + index, Y_PIXEL + index) - 256
+
+
+@kernel
+def block_at(ram: Ram, column: int, row: int) -> int:
+    """Row 0 is 32 pixels from the top. Columns far from the screen are stale."""
+    return int(ram[BLOCKS + ((column >> 4 & 1) * BLOCK_ROWS + row) * 16 + (column & 15)])

@@ -7,12 +7,18 @@ import numpy as np
 from alfagent.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
-from alfagent.mario.memory import Ram, word, x_of, y_of
+from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
 from alfagent.policies.network import Doubles
 from alfagent.records import NO_PLACE
 
 BUTTONS = ("up", "down", "left", "right", "A", "B")
 _BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
+
+# What frontier search tries, as often as each is listed. Up does nothing that it needs.
+_MOVES = 4 * ["right B"] + 6 * ["right B A"] + 3 * ["left B"] + 2 * ["left B A", "A", ""] + ["down"]
+USEFUL_ACTIONS = np.array(
+    [[np.nan] + [button in move.split() for button in BUTTONS[1:]] for move in _MOVES]
+)
 
 STALLED = 3  # beside PLAYING, DIED and CLEARED
 CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut
@@ -114,4 +120,14 @@ def place_of(ram: Ram, behind: int) -> int:
     place = place << 1 | (behind > 512)  # further than Mario can walk back: a maze moved him
     for address in (memory.ENTRANCE_PAGE, memory.MAZE_CHECKS_MET, memory.MAZE_CHECKS_PASSED):
         place = place << 8 | int(ram[address])
+    place = place << 2 | _hidden_blocks_near(ram) & 3  # one that has been found is a new foothold
     return (place << 10 | max(x_of(ram, 0), 0) // 48) << 4 | (y_of(ram, 0) // 32 & 15)
+
+
+@kernel
+def _hidden_blocks_near(ram: Ram) -> int:
+    count = 0
+    for column in range((x_of(ram, 0) >> 4) - 2, (x_of(ram, 0) >> 4) + 4):
+        for row in range(memory.BLOCK_ROWS):
+            count += block_at(ram, column, row) == memory.HIDDEN_COIN_BLOCK
+    return count

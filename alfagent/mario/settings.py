@@ -9,7 +9,7 @@ from alfagent.config import check_settings, setting
 from alfagent.mario.rules import LEDGER, MAX_FRAMES, Ledger
 from alfagent.mario.tiles import N_MOTION_INPUTS, N_TILE_INPUTS
 
-DEFAULT_PATIENCE = 240
+DEFAULT_PATIENCE = 120
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 from alfagent.genome import Floats
 from alfagent.jit import kernel
 from alfagent.mario import memory
-from alfagent.mario.memory import Ram, word, x_of, y_of
+from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
 
 COLUMNS, ROWS = 10, 8
 BLOCKS_BEHIND, BLOCKS_ABOVE = 2, 5
@@ -93,11 +93,9 @@ def _draw_terrain(ram: Ram, tiles: Floats, left: int, top: int, screen: int) -> 
     first, last = max(0, (screen >> 3) - left), min(2 * COLUMNS - 1, ((screen + 255) >> 3) - left)
     for y in range(2 * ROWS):
         row = ((top + y) >> 1) - 2
-        if 0 <= row < 13:
+        if 0 <= row < memory.BLOCK_ROWS:
             for x in range(first, last + 1):
-                column = (left + x) >> 1
-                block = ram[memory.BLOCKS + (column >> 4 & 1) * 208 + row * 16 + (column & 15)]
-                tiles[y, x] = _TERRAIN[block]
+                tiles[y, x] = _TERRAIN[block_at(ram, (left + x) >> 1, row)]
 
 
 @kernel
