@@ -23,7 +23,8 @@ from alfagent.nes import RAM_SIZE, Console, load_core
 type Buttons = NDArray[np.uint8]
 
 # How often each is held: A, B, Select, Start, Up, Down, Left, Right.
-BUTTON_ODDS = np.array([0.5, 0.75, 0, 0, 0.05, 0.15, 0.15, 0.8])
+HURRYING = (0.5, 0.75, 0, 0, 0.05, 0.15, 0.15, 0.8)
+DAWDLING = (0.5, 0.25, 0, 0, 0.05, 0.15, 0.3, 0.4)
 FRAME_COUNTER = 0x09  # The game counts a frame only when it has finished the one before.
 PLAYER_X_PAGE, PLAYER_X, PLAYER_Y, AREA_POINTER = 0x6D, 0x86, 0xCE, 0xE7
 
@@ -48,6 +49,9 @@ STAGES = [
     for world in range(1, worlds + 1)
     for number in range(1, 5)
 ]
+# Past some 7,100 frames a step ends in the middle of the game's logic. The first game's clock
+# runs out after 8,019.
+LONG_EPISODES = {Stage(False, 1, 1): 8000, Stage(True, 1, 1): 9000}
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,8 @@ def play(core: int, console: Console, buttons: Buttons) -> tuple[int, int, int, 
     return steps, lags, skips, outcome
 
 
-def extend(core: int, route: Route, rng: np.random.Generator) -> Route:
-    held = np.packbits(rng.random((3, 8)) < BUTTON_ODDS, bitorder="little")
+def extend(core: int, route: Route, odds: tuple[float, ...], rng: np.random.Generator) -> Route:
+    held = np.packbits(rng.random((3, 8)) < odds, bitorder="little")
     buttons, console = np.repeat(held, rng.integers(2, 24, held.size)), route.console.copy()
     steps, lags, skips, outcome = play(core, console, buttons)
     buttons = np.concatenate([route.buttons, buttons[:steps]])
@@ -94,7 +98,7 @@ def explore(stage: Stage, frames: int, tries: int, rng: np.random.Generator) -> 
     best = Route(console, np.empty(0, np.uint8))
     routes, places = [best], dict[tuple[int, ...], int]()
     for _ in range(tries):
-        route = extend(core, routes[int(len(routes) * rng.random() ** 0.4)], rng)
+        route = extend(core, routes[int(len(routes) * rng.random() ** 0.4)], HURRYING, rng)
         if route.buttons.size > frames:
             continue
         best = max(best, route, key=interest)
@@ -113,8 +117,8 @@ def survive(stage: Stage, frames: int, rng: np.random.Generator) -> Buttons:
     """An episode of `frames` steps, found by backing away from every ending."""
     core, console = stage.boot()
     trail = [Route(console, np.empty(0, np.uint8))]
-    for _ in range(100 * frames):
-        route = extend(core, trail[-1], rng)
+    for _ in range(10 * frames):
+        route = extend(core, trail[-1], DAWDLING, rng)
         if route.buttons.size >= frames:
             return route.buttons[:frames]
         if route.outcome == PLAYING:
@@ -144,6 +148,7 @@ def compare(stage: Stage, buttons: Buttons) -> Counter[str]:
         if differing or outcome != expected:
             sys.exit(f"{stage}, step {step}: outcome {outcome} for {expected}, RAM {differing}")
     env.close()
+    totals["lags"] = max(totals["lags"] - 1, 0)  # The last 0 may not have been made up for yet.
     began = time.process_time_ns()
     play(core, start, buttons)
     totals["core_ns"] = time.process_time_ns() - began
@@ -153,7 +158,7 @@ def compare(stage: Stage, buttons: Buttons) -> Counter[str]:
 def report(name: str, totals: Counter[str]) -> None:
     core, stock = (1e9 * totals["steps"] / totals[key] for key in ("core_ns", "stock_ns"))
     print(
-        f"{name:16} {totals['steps']:6} equal steps {totals['lags']:5} lagged "
+        f"{name:21} {totals['steps']:6} equal steps {totals['lags']:5} lagged "
         f"{totals['skips']:3} pipes or vines {totals['flags']:2} flags "
         f"{core:9,.0f} against {stock:3.0f} steps/s ({core / stock:.0f}x)",
         flush=True,
@@ -164,7 +169,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=2000, help="most steps in each stage")
     parser.add_argument("--tries", type=int, default=6000, help="length of each stage's search")
-    parser.add_argument("--long-frames", type=int, default=9000, help="steps in the long episode")
+    parser.add_argument(
+        "--long-frames", type=int, default=9000, help="most steps in a long episode"
+    )
     parser.add_argument("--every", type=int, default=1, help="check only every nth stage")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -175,12 +182,11 @@ def main() -> None:
         result = compare(stage, explore(stage, options.frames, options.tries, rng))
         report(str(stage), result)
         totals += result
-    if options.long_frames:
-        # Past some 7,100 frames a step ends in the middle of the game's logic.
-        stage = Stage(lost_levels=False, world=1, number=2)
-        result = compare(stage, survive(stage, options.long_frames, rng))
-        report(f"{stage}, long", result)
-        totals += result
+    for stage, longest in LONG_EPISODES.items():
+        if frames := min(options.long_frames, longest):
+            result = compare(stage, survive(stage, frames, rng))
+            report(f"{stage}, long", result)
+            totals += result
     report("all", totals)
 
 
