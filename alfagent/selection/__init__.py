@@ -1,8 +1,5 @@
-"""Selection strategies other than ALF's own."""
+"""Selection strategies other than ALF's own. Their machinery is imported when a run starts."""
 
-from alfagent.evolution.strategy import Selection
-from alfagent.records import State
+from alfagent.selection.settings import MetaModelTournament, Tournament, selection_from_state
 
-
-def selection_from_state(state: State) -> Selection:
-    raise NotImplementedError
+__all__ = ["MetaModelTournament", "Tournament", "selection_from_state"]

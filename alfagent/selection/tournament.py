@@ -1,0 +1,84 @@
+"""Tournaments of four: two comparisons, whose winners breed to replace the losers."""
+
+import itertools
+from collections.abc import Mapping
+
+from numpy.random import Generator
+
+from alfagent.evolution.strategy import Context
+from alfagent.records import Individual, SpeciesCensus, State
+from alfagent.selection.referees import FitnessReferee, Judge, JudgeReferee, Referee
+from alfagent.selection.verdicts import Pair
+
+SPECIES = 0  # the only one
+
+
+class TournamentStrategy:
+    """Every member is in one comparison a generation. An odd one out stays without."""
+
+    def __init__(self, context: Context, judge: Judge | None, tolerance: float = 0.0) -> None:
+        self._context, self._breeder = context, context.breeder
+        self._referee: Referee = (
+            FitnessReferee(context.noisy, tolerance)
+            if judge is None
+            else JudgeReferee(judge, context)
+        )
+        # Between generations these are the winners, with those of a tournament side by side.
+        self.members: list[Individual] = []
+        self.favourite: Individual | None = None
+        self._explorers: list[Individual] = []  # this generation's offspring of the explorer
+
+    def ask(self, rng: Generator, immigrants: list[Individual]) -> list[Individual]:
+        self._refill(rng, immigrants)
+        return self._referee.to_evaluate(self.members)
+
+    def tell(self, rng: Generator) -> list[SpeciesCensus]:
+        winners = [winner for _, winner in self._referee.rule(self._pairs())]
+        return self._keep(winners, proven=winners)
+
+    def metrics(self) -> dict[str, float]:
+        return self._referee.metrics()
+
+    def state(self) -> State:
+        favourite = self.favourite and self.favourite.id
+        return {"members": [member.id for member in self.members], "favourite": favourite}
+
+    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+        self.members = [individuals[number] for number in state["members"]]
+        self.favourite = None if state["favourite"] is None else individuals[state["favourite"]]
+
+    def _refill(self, rng: Generator, immigrants: list[Individual]) -> None:
+        """Replace the losers, and draw the next tournaments by shuffling."""
+        winners, explorer = self.members, self._context.explorer
+        room = self._breeder.config.population_size - len(winners)
+        born = immigrants[:room]
+        if winners:
+            self._explorers = explorer.propose(room - len(born), rng) if explorer else []
+            born += self._explorers
+            couples = [
+                (winners[index], winners[(index ^ 1) % len(winners)])
+                for index in range(room - len(born))
+            ]
+            born += self._breed(couples, rng)
+        born += [self._breeder.newcomer(rng) for _ in range(room - len(born))]
+        for child in born:
+            child.species = SPECIES
+        everyone = winners + born
+        self.members = [everyone[index] for index in rng.permutation(len(everyone))]
+
+    def _breed(self, couples: list[Pair], rng: Generator) -> list[Individual]:
+        return [self._breeder.offspring(parent, mate, rng) for parent, mate in couples]
+
+    def _pairs(self) -> list[Pair]:
+        return list(zip(self.members[::2], self.members[1::2], strict=False))
+
+    def _keep(self, winners: list[Individual], proven: list[Individual]) -> list[SpeciesCensus]:
+        """End the generation. `proven` are the winners of the comparisons that were real."""
+        measured = [member.fitness for member in self.members if member.fitness is not None]
+        census = SpeciesCensus(SPECIES, len(self.members), max(measured, default=None))
+        # One who has beaten the favourite succeeds it.
+        heirs = itertools.compress(winners, (self.favourite in pair for pair in self._pairs()))
+        self.favourite = self._referee.crown(next(heirs, self.favourite), proven)
+        self._breeder.yardstick.update([member.merit for member in self.members])
+        self.members = winners + self.members[2 * len(winners) :]
+        return [census]
