@@ -69,6 +69,7 @@ class ALF:
     """
 
     policy: Policy  # the champion
+    logger: Any  # ours, or Stable-Baselines3's
 
     def __init__(
         self,
@@ -145,6 +146,7 @@ class ALF:
                 if not going_on:
                     break
         finally:
+            self._refresh_policy()  # Ctrl-C may arrive just after a generation is stored
             self._trainer.pause()
             self._own_logger.close()
             callbacks.notify("on_training_end")
@@ -261,7 +263,7 @@ class ALF:
 
     def set_env(self, env: EnvLike, force_reset: bool = True) -> None:
         """Train on in another environment with the same spaces. The population is measured anew."""
-        self._trainer.change(EnvSource(env))
+        self._trainer.change(env)
 
     def set_random_seed(self, seed: int | None = None) -> None:
         if seed is not None:
@@ -273,7 +275,7 @@ class ALF:
     def set_parameters(
         self, parameters: Mapping[str, Any] | PathLike, exact_match: bool = True, device: Any = None
     ) -> None:
-        """Make this network, or a saved agent's, the champion and the founder of a new population."""
+        """Make this network, or a saved agent's, the champion, and found a population on it."""
         if not isinstance(parameters, Mapping):
             parameters = type(self).load(parameters).get_parameters()
         self._trainer.found_on(from_parameters(parameters, self.policy))
@@ -306,15 +308,14 @@ class ALF:
         trainer = Trainer(saved.experiment, saved.progress, recipe and EnvSource(recipe), **options)
         trainer.origin = saved.origin
         changes = {name: given[name] for name in _SETTINGS if given.get(name) is not None}
-        trainer.change(None if env is None else EnvSource(env), **changes)
+        trainer.change(env, **changes)
         model = cls.__new__(cls)
         model._attach(trainer, tensorboard_log, verbose)
         return model
 
     def _attach(self, trainer: Trainer, tensorboard_log: PathLike | None, verbose: int) -> None:
         self._trainer, self.verbose = trainer, verbose
-        self._own_logger = Logger(bool(verbose), tensorboard_log)
-        self.logger: Any = self._own_logger
+        self.logger = self._own_logger = Logger(bool(verbose), tensorboard_log)
         self._refresh_policy()
 
     def _refresh_policy(self) -> None:

@@ -2,15 +2,16 @@
 
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from alfagent import storage
 from alfagent.experiment import Experiment
 from alfagent.progress import Progress
 from alfagent.records import Checkpoint, Individual, State
 from alfagent.storage.agent_file import Origin, read_agent
+from alfagent.storage.database import IDS_PER_RUN
 from alfagent.storage.files import PathLike, decoding
+from alfagent.storage.lineage import LineageDB
 
 if TYPE_CHECKING:
-    from alfagent.storage import Recorder
+    from alfagent.storage.recorder import Recorder
 
 
 class Saved(NamedTuple):
@@ -24,15 +25,15 @@ def saved_agent(path: PathLike | IO[bytes]) -> Saved:
 
 
 def saved_run(database: PathLike, name: str) -> tuple[Saved, "Recorder"]:
-    recorder, settings, checkpoint = storage.Recorder.resume(database, name)
+    from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
+
+    recorder, settings, checkpoint = Recorder.resume(database, name)
     saved = _decoded(f"Run {name!r} in {database}", settings, checkpoint, None)
     return saved._replace(origin=Origin(recorder.uuid, saved.progress.generation)), recorder
 
 
 def saved_genome(database: PathLike, genome_id: int) -> Saved:
-    from alfagent.storage.database import IDS_PER_RUN
-
-    lineage = storage.LineageDB(database)
+    lineage = LineageDB(database)
     record, genome = lineage.genome(genome_id), lineage.load_genome(genome_id)
     (run,) = lineage.sql("SELECT uuid FROM runs WHERE name = ?", [record.run])
     founder = Individual(record.id % IDS_PER_RUN, record.generation, genome, fitness=record.fitness)

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from alfagent.alf import ALF
 from alfagent.errors import InputError
 from alfagent.evaluation.episode import Episode, Outcome, Player
-from alfagent.evaluation.protocol import success_key_of
+from alfagent.evaluation.protocol import Env, success_key_of
 from alfagent.mario.env import MarioEnv
 
 EPISODES = 100
 # The customary test of robustness.
 PERTURBED_EPISODES, NOOP_MAX, STICKY_ACTION_PROB = 200, 30, 0.25
-FIXED_START = {"noop_max": 0, "sticky_action_prob": 0.0}
+FIXED_START: dict[str, Any] = {"noop_max": 0, "sticky_action_prob": 0.0}
 CONFIDENCE = 0.95
+NOT_MARIO = "Idle starts and sticky actions are for Mario stages only."
 
 
 class Score(NamedTuple):
@@ -43,12 +44,17 @@ class MarioScore(NamedTuple):
     sticky_action_prob: float
 
 
+def play_on(env: Env, model: ALF, seeds: Sequence[int]) -> list[Outcome]:
+    """The champion's episodes, one for each seed."""
+    model.policy.interface.check_fits(env.observation_space, env.action_space)
+    player, max_steps = Player(env, model.policy.interface), model.config.max_episode_steps
+    return [player.play(Episode(model.policy.network, seed, max_steps)) for seed in seeds]
+
+
 def play_episodes(model: ALF, seeds: Sequence[int], **env_overrides: Any) -> list[Outcome]:
-    """The champion's episodes in a new environment, one for each seed."""
+    """The champion's episodes in a new environment."""
     with closing(model.make_env(**env_overrides)) as env:
-        model.policy.interface.check_fits(env.observation_space, env.action_space)
-        player, max_steps = Player(env, model.policy.interface), model.config.max_episode_steps
-        return [player.play(Episode(model.policy.network, seed, max_steps)) for seed in seeds]
+        return play_on(env, model, seeds)
 
 
 def score(model: ALF, episodes: int = EPISODES, first_seed: int = 0, **env_overrides: Any) -> Score:
@@ -69,7 +75,7 @@ def score_mario(
     """From the fixed start, and perturbed: as given, else as in training, else as is customary."""
     env = model.get_env()
     if not isinstance(env, MarioEnv):
-        raise InputError("Idle starts and sticky actions are for Mario stages only.")
+        raise InputError(NOT_MARIO)
     trained = env.settings.noop_max, env.settings.sticky_action_prob
     noops, sticky = trained if env.settings.perturbed else (NOOP_MAX, STICKY_ACTION_PROB)
     noops = noops if noop_max is None else noop_max

@@ -11,9 +11,8 @@ class Callbacks:
     """None, a callback, a function of (locals, globals), or a list of those."""
 
     def __init__(self, given: Any, progress_bar: bool) -> None:
-        callbacks = (
-            list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
-        )
+        listed = given if isinstance(given, list | tuple) else [given]
+        callbacks = [each for each in listed if each is not None]
         if progress_bar:
             from alfagent.progress_bar import ProgressBar  # rich takes a while to import
 

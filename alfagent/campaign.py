@@ -5,15 +5,18 @@ import itertools
 import multiprocessing
 import os
 import re
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from alfagent.alf import ALF
 from alfagent.assessment import MarioScore, clears_on_nes_py, score_mario
+from alfagent.errors import EpisodeError
 from alfagent.evaluation.pool import tie_to_parent
 from alfagent.mario.env import MarioEnv
 from alfagent.storage.files import make_parents, os_errors
@@ -109,7 +112,10 @@ def train_all(
     context = multiprocessing.get_context("spawn")
     stop = context.Event()
     with ProcessPoolExecutor(n_jobs, context, _start_worker, (os.getpid(), stop)) as executor:
+        # Workers inherit this, so Ctrl-C cannot break one that is still importing.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         waiting = {executor.submit(_train_in_worker, *each, limits) for each in learners}
+        signal.signal(signal.SIGINT, handler)
         try:
             while waiting:
                 try:
@@ -120,6 +126,8 @@ def train_all(
                 waiting.remove(done)
                 if result := done.result():
                     yield result
+        except BrokenProcessPool as error:
+            raise EpisodeError("A training process died. Go on with: train --resume RUN") from error
         finally:
             stop.set()
 

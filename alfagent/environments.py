@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -16,6 +18,9 @@ from alfagent.vector_env import single_env
 
 type EnvLike = str | Env | Callable[[], Env] | Any  # or a vectorised environment
 
+_MODULE_AND_ID = re.compile(r"(\w[\w.]*:)?[^:]+")
+_AGENT_SETTINGS = ("frame_skip", "motion")  # of Mario's, those that a network is built around
+
 
 class Recipe(NamedTuple):
     """An environment described in full by plain data, so that it can be saved."""
@@ -24,9 +29,15 @@ class Recipe(NamedTuple):
     options: dict[str, Any]  # of `make_mario`
 
     @classmethod
-    def of_id(cls, env_id: str) -> "Recipe":
+    def of_id(cls, env_id: str, previous: "Recipe | None" = None) -> "Recipe":
+        """An agent that moves on from a `previous` stage sees and acts as it did there."""
         if is_mario_id(env_id):
-            return cls(env_id.removeprefix(NAMESPACE), dataclasses.asdict(Settings()))
+            options = previous.options if previous else {}
+            kept = {name: options[name] for name in _AGENT_SETTINGS if name in options}
+            return cls(env_id.removeprefix(NAMESPACE), dataclasses.asdict(Settings(**kept)))
+        # Gymnasium would fill in a stage's missing version, and give the game's pixels.
+        if is_mario_id(f"{env_id}-v0") or not _MODULE_AND_ID.fullmatch(env_id):
+            raise _unknown(env_id)
         return cls(env_id, {})
 
     @classmethod
@@ -43,25 +54,21 @@ class Recipe(NamedTuple):
             return gym.make(self.env_id, **overrides)
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             raise InputError(f"{self.env_id} needs a package that is missing: {error}") from error
-        except gym.error.Error as error:
+        except gym.error.Error:
             if self.env_id in gym.registry:
                 raise
-            known = [env_id for env_id in gym.registry if not env_id.startswith(NAMESPACE)]
-            hint = did_you_mean(self.env_id, known) or (
-                " If a module registers it, name that too, as in ale_py:ALE/Pong-v5."
-            )
-            raise InputError(f"Unknown environment {self.env_id!r}.{hint}") from None
+            raise _unknown(self.env_id) from None
 
 
 class EnvSource:
     """Never trains on anything but what was passed: an instance is used as it is, not copied."""
 
-    def __init__(self, given: EnvLike | Recipe) -> None:
+    def __init__(self, given: EnvLike | Recipe, previous: Recipe | None = None) -> None:
         self.recipe: Recipe | None = None
         self._make: Callable[[], Env] | None = None
         self._env: Env | None = None
         if isinstance(given, str | Recipe):
-            self.recipe = Recipe.of_id(given) if isinstance(given, str) else given
+            self.recipe = Recipe.of_id(given, previous) if isinstance(given, str) else given
             self._make = self.recipe.make
         elif callable(given):
             self._make = given
@@ -92,6 +99,11 @@ class EnvSource:
                 "This agent was given an environment instance, which cannot be rebuilt faithfully. "
                 "Make another the way you made that one, or pass an id or a function as env."
             )
+        try:
+            inspect.signature(self._make).bind(**overrides)
+        except TypeError:
+            names = " and ".join(overrides)
+            raise InputError(f"The function passed as env must take {names} for this.") from None
         return _checked(self._make(**overrides))
 
     def worker_factory(self) -> Callable[[], Env] | None:
@@ -116,6 +128,14 @@ class EnvSource:
         if self._owned and self._env is not None:
             self._env.close()
             self._env = None
+
+
+def _unknown(env_id: str) -> InputError:
+    known = [name for name in gym.registry if not name.startswith(NAMESPACE)]
+    hint = did_you_mean(env_id, known) or (
+        " If a module registers it, name that too, as in ale_py:ALE/Pong-v5."
+    )
+    return InputError(f"Unknown environment {env_id!r}.{hint}")
 
 
 def _made_by(make: Callable[[], Env]) -> Env:

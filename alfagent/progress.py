@@ -8,7 +8,30 @@ from typing import Any, Self
 from alfagent.genome import Genome
 from alfagent.records import Checkpoint, Individual, State
 
-_SAVED_FIELDS = "id", "generation", "parents", "operators", "species", "fitness", "success", "merit"
+# What is saved of an individual, and of the run.
+_ROW_TYPES: dict[str, Any] = {
+    "id": int,
+    "generation": int,
+    "parents": list | tuple,
+    "operators": list | tuple,
+    "species": int | None,
+    "fitness": float | None,
+    "success": float | int,
+    "merit": float | int,
+}
+_STATE_TYPES: dict[str, Any] = {
+    "champion_id": int,
+    "generation": int,
+    "num_evaluations": int,
+    "num_timesteps": int,
+    "best_fitness": float | None,
+    "solved": bool,
+    "unpruned_size": list | tuple | None,
+    "next_id": int,
+    "rows": list,
+    "training": dict | None,
+}
+_row_of = operator.attrgetter(*_ROW_TYPES)
 
 
 @dataclass(frozen=True)
@@ -32,7 +55,7 @@ class Progress:
     @classmethod
     def of(cls, champion: Individual, individuals: list[Individual], **fields: Any) -> Self:
         distinct = {individual.id: individual for individual in [champion, *individuals]}
-        rows = [list(_saved_fields(individual)) for individual in distinct.values()]
+        rows = [list(_row_of(individual)) for individual in distinct.values()]
         genomes = {number: individual.genome for number, individual in distinct.items()}
         return cls(champion.genome, champion.id, rows=rows, genomes=genomes, **fields)
 
@@ -70,28 +93,22 @@ class Progress:
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
         state, genomes = checkpoint
-        for name, kind in _STATE_TYPES.items():
-            if not isinstance(state[name], kind):
-                raise TypeError(f"{name} is a {type(state[name]).__name__}")
-        fields = {name: state[name] for name in _STATE_TYPES}
-        champion = genomes[state["champion_id"]]
+        fields = _checked(state, _STATE_TYPES)
+        for row in fields["rows"]:
+            saved = _checked(dict(zip(_ROW_TYPES, row, strict=True)), _ROW_TYPES)
+            if saved["id"] not in genomes or saved["id"] >= fields["next_id"]:
+                raise ValueError(f"individual {saved['id']} is unknown")
+        if (size := fields["unpruned_size"]) is not None and list(map(type, size)) != [int, int]:
+            raise TypeError("unpruned_size is not two whole numbers")
         if len({(genome.n_inputs, genome.n_outputs) for genome in genomes.values()}) > 1:
             raise ValueError("its genomes are for different spaces")
-        progress = cls(champion, genomes=genomes, **fields)
-        progress.individuals()
-        return progress
+        return cls(genomes[fields["champion_id"]], genomes=genomes, **fields)
 
 
-_saved_fields = operator.attrgetter(*_SAVED_FIELDS)
-_STATE_TYPES: dict[str, Any] = {
-    "champion_id": int,
-    "generation": int,
-    "num_evaluations": int,
-    "num_timesteps": int,
-    "best_fitness": float | None,
-    "solved": bool,
-    "unpruned_size": list | tuple | None,
-    "next_id": int,
-    "rows": list,
-    "training": dict | None,
-}
+def _checked(state: State, types: dict[str, Any]) -> State:
+    for name, kind in types.items():
+        if not isinstance(state[name], kind):
+            raise TypeError(f"{name} is a {type(state[name]).__name__}")
+        if kind is int and not 0 <= state[name] < 2**63:
+            raise ValueError(f"{name} is out of range")
+    return {name: state[name] for name in types}

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alfagent import storage as store
-from alfagent.environments import EnvSource
+from alfagent.environments import EnvLike, EnvSource
 from alfagent.errors import InputError
 from alfagent.evaluation.pool import Pool, user_chose_backend
 from alfagent.evaluation.survey import Survey, survey
@@ -20,10 +19,11 @@ from alfagent.policies import Policy
 from alfagent.progress import Progress
 from alfagent.records import Generation, Individual
 from alfagent.run import Run
+from alfagent.storage.agent_file import Origin
 from alfagent.storage.files import PathLike, decoding
 
 if TYPE_CHECKING:
-    from alfagent.storage import Origin, Recorder
+    from alfagent.storage.recorder import Recorder
 
 
 class Trainer:
@@ -41,7 +41,9 @@ class Trainer:
     ) -> None:
         if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
             raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-        self.experiment, self.progress, self._source = experiment, progress, source
+        self.experiment: Experiment = experiment
+        self.progress: Progress = progress
+        self._source = source
         self.n_jobs, self.run_name = int(n_jobs), run_name
         self.storage = None if storage is None else Path(storage).expanduser().absolute()
         self.origin: Origin | None = None  # the last recorded point of this lineage
@@ -64,9 +66,10 @@ class Trainer:
             )
         return self._source
 
-    def change(self, source: EnvSource | None = None, **settings: Any) -> None:
+    def change(self, env: EnvLike = None, **settings: Any) -> None:
         """Go on in another environment or with other settings."""
         before = self.experiment
+        source = None if env is None else EnvSource(env, before.recipe)
         if source is not None:
             before.interface.check_fits(source.env.observation_space, source.env.action_space)
             settings |= {"recipe": source.recipe, "env_id": source.env_id}
@@ -85,6 +88,7 @@ class Trainer:
         progress = self.progress
         founder = Individual(progress.next_id, progress.generation, policy.genome)
         self.experiment = dataclasses.replace(self.experiment, interface=policy.interface)
+        self.origin = None  # the network may come from anywhere
         self._start_over(progress.founded_on(founder))
 
     def continue_in(self, recorder: "Recorder") -> None:
@@ -125,7 +129,7 @@ class Trainer:
             with _interrupts_deferred():
                 if self.recorder is not None:
                     self.recorder.record(generation, self._run.progress.checkpoint())
-                    self.origin = store.Origin(self.recorder.uuid, generation.number)
+                    self.origin = Origin(self.recorder.uuid, generation.number)
                 self.progress = self._run.progress
         except BaseException:
             self.close(keep_env=True)
@@ -169,7 +173,9 @@ class Trainer:
         return Pool(self.source.env, factory, self.experiment.interface, self.n_jobs)
 
     def _start_recorder(self, path: Path) -> "Recorder":
-        return store.Recorder.start(
+        from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
+
+        return Recorder.start(
             path,
             self.experiment.state(self.source.env),
             name=self.run_name,

@@ -40,6 +40,9 @@ class FirstOfVector(gym.Env[Any, Any]):
         )
         return _first(observations), rewards[0], any(end[0] for end in ends), False, {}
 
+    def close(self) -> None:
+        self._vector.close()
+
 
 def _first(batch: Any) -> Any:
     if isinstance(batch, Mapping):

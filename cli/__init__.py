@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 from alfagent.cli.evaluate import evaluate
+from alfagent.cli.export import export
 from alfagent.cli.lineage import lineage
 from alfagent.cli.output import printable
+from alfagent.cli.play import play
 from alfagent.cli.report import report
 from alfagent.cli.train import train
 from alfagent.errors import AlfagentError
@@ -27,7 +29,7 @@ class _OneLineErrors(click.Group):
             raise click.UsageError(printable(error.format_message())) from error
 
 
-@click.group(cls=_OneLineErrors, commands=[train, evaluate, lineage, report])
+@click.group(cls=_OneLineErrors, commands=[train, play, evaluate, export, lineage, report])
 @click.version_option(package_name="alfagent")
 def cli() -> None:
     """Evolve neural-network agents for Gymnasium environments."""

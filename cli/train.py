@@ -75,6 +75,10 @@ def train(
     if resume is not None and (given or len(env_ids) > 1):
         extra = f"--{given[0].replace('_', '-')}" if given else "several ids"
         raise click.UsageError(f"A resumed run keeps its own settings, so it cannot take {extra}.")
+    if scheduler and jobs == 1:
+        raise click.UsageError("--jobs 1 plays in this process, so it cannot take --scheduler.")
+    if out is not None and out.resolve() == Path(db).resolve():
+        raise click.UsageError("--out would replace the database. Name another file.")
 
     from alfagent import ALF
     from alfagent.campaign import Limits
@@ -114,7 +118,7 @@ def _new_learner(env_id: str, jobs: int, db: str, **given: Any) -> ALF:
         given["policy"] or "MlpPolicy",
         env,
         config=config,
-        selection=selection and getattr(alfagent, selection)(),
+        selection=getattr(alfagent, selection)() if selection else None,
         fitness_threshold=given["threshold"],
         seed=given["seed"],
         n_jobs=jobs,

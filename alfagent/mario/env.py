@@ -25,6 +25,7 @@ from alfagent.policies.network import Doubles
 
 BACKENDS = ("auto", "headless", "nes-py")
 RENDER_MODES = ["human", "rgb_array"]
+CONSOLE_FPS = 60
 
 type Info = dict[str, Any]
 
@@ -127,7 +128,7 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
         stock = SuperMarioBrosEnv(stage.lost_levels, (stage.world, stage.number), render_mode)
         gym.Wrapper.__init__(self, stock)
         MarioEnv.__init__(self, settings)
-        self.metadata = {**stock.metadata, "render_fps": round(60 / settings.frame_skip)}
+        self.metadata = {**stock.metadata, "render_fps": round(CONSOLE_FPS / settings.frame_skip)}
         self.ram, self._ledger = stock.ram, np.zeros(1, LEDGER)[0]
         self._closed = False
 

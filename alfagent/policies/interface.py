@@ -88,10 +88,15 @@ class Interface:
         return cls(observation_space, action_space, state["scaling"])
 
 
-def _flattener(space: Space) -> Callable[[Any], NDArray[Any]]:
-    """Gymnasium's flattening, to one of two types so that few kernels are compiled."""
+def flat_dtype(space: Space) -> type[np.floating[Any]]:
+    """The type of a flattened observation: one of two, so that few kernels are compiled."""
     narrow = isinstance(space, spaces.Box) and np.can_cast(space.dtype, np.float32)
-    dtype = np.float32 if narrow else np.float64
+    return np.float32 if narrow else np.float64
+
+
+def _flattener(space: Space) -> Callable[[Any], NDArray[Any]]:
+    """Gymnasium's flattening."""
+    dtype = flat_dtype(space)
     if isinstance(space, spaces.Box):  # the same result in a fifth of the time
         return lambda observation: np.asarray(observation, dtype).ravel()
     return lambda observation: np.asarray(spaces.flatten(space, observation), dtype)

@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gym_super_mario_bros import SuperMarioBrosEnv
+from gymnasium.utils.env_checker import check_env
+from toy_envs import STAGE, learner, run_python
+
+from alfagent import ALF
+from alfagent.errors import InputError
+from alfagent.mario import make_mario
+
+RIGHT = [0, 0, 0, 1, 0, 1]
+SETTINGS = {"frame_skip": 3, "noop_max": 5, "sticky_action_prob": 0.2, "motion": True}
+both_backends = pytest.mark.parametrize("backend", ["headless", "nes-py"])
+
+
+def test_the_backends_play_alike():
+    ours, stock = (make_mario(STAGE, backend=name, **SETTINGS) for name in ("headless", "nes-py"))
+    assert type(stock.unwrapped) is SuperMarioBrosEnv
+    np.testing.assert_equal(ours.reset(seed=4), stock.reset(seed=4))
+    for action in np.random.default_rng(0).integers(0, 2, (40, 6)) | RIGHT:
+        np.testing.assert_equal(result := ours.step(action), stock.step(action))
+        assert np.array_equal(ours.unwrapped.ram, stock.unwrapped.ram)
+        if any(result[2:4]):
+            break
+
+
+@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+@both_backends
+def test_check_env(backend, monkeypatch):
+    env = make_mario(STAGE, backend=backend, noop_max=3)
+    if backend == "nes-py":  # the check would open a window
+        monkeypatch.setitem(env.metadata, "render_modes", ["rgb_array"])
+    check_env(env)
+    env.close()
+    env.close()
+
+
+@both_backends
+def test_registered_ids_and_specs_keep_every_setting(backend):
+    direct = make_mario(STAGE, backend=backend, patience=50, **SETTINGS)
+    by_id = gym.make(f"alfagent/{STAGE}", backend=backend, patience=50, **SETTINGS)
+    for env in (by_id, gym.make(direct.spec), gym.make(by_id.spec)):
+        assert (type(env), env.settings) == (type(direct), direct.settings)
+    assert ALF.load(learner(by_id).save("agent")).make_env().settings == direct.settings
+
+
+@both_backends
+def test_vectors_and_episode_statistics(backend):
+    wrappers = [gym.wrappers.RecordEpisodeStatistics]
+    vector = gym.make_vec(f"alfagent/{STAGE}", 2, wrappers=wrappers, backend=backend, patience=8)
+    assert vector.reset(seed=0)[0].shape == (2, 80)
+    infos = [vector.step(np.zeros((2, 6), np.int8))[4] for _ in range(6)]
+    assert sum("episode" in info for info in infos) == 2
+    vector.close()
+
+
+def test_record_video_gets_a_moving_picture():
+    pytest.importorskip("moviepy")
+    with gym.wrappers.RecordVideo(make_mario(STAGE, render_mode="rgb_array"), "films") as env:
+        env.reset()
+        for _ in range(8):
+            env.step(RIGHT)
+        assert not np.array_equal(env.recorded_frames[1], env.recorded_frames[-1])
+    assert list(Path("films").glob("*.mp4"))
+
+
+def test_each_picture_is_a_copy():
+    with make_mario(STAGE, render_mode="rgb_array") as env:
+        env.reset()
+        assert not np.shares_memory(env.render(), env.render())
+
+
+def test_an_agent_keeps_its_senses_on_another_stage():
+    model = learner(make_mario(STAGE, **SETTINGS))
+    model.set_env("SuperMarioBros-1-2-v0")
+    settings = model.get_env().settings
+    assert (settings.frame_skip, settings.motion, settings.perturbed) == (3, True, False)
+
+
+@pytest.mark.parametrize("env_id", ["SuperMarioBros-v0", "SuperMarioBros3-v0", "Mario"])
+def test_what_is_no_stage_is_refused(env_id):
+    with pytest.raises(InputError):
+        make_mario(env_id)
+
+
+def test_a_saved_agent_clears_on_another_processor(mario_agent):
+    script = """
+import sys
+from alfagent import ALF
+from alfagent.assessment import score
+print(score(ALF.load(sys.argv[1]), 1, backend="nes-py").successes)
+"""
+    assert run_python("-c", script, mario_agent, NUMBA_CPU_NAME="generic") == "1\n"

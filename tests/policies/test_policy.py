@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, iterate
+from toy_envs import SPACE_PAIRS, Echo, Spaces, learner
+
+from alfagent.errors import InputError
+from alfagent.genome import OUTPUT, Genome, Layer
+from alfagent.policies import MlpPolicy, RecurrentPolicy
+from alfagent.policies.interface import Interface
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize(("observations", "actions"), SPACE_PAIRS, ids=str)
+def test_a_batch_acts_as_its_rows_do(observations, actions, size):
+    model, batches = learner(Spaces(observations, actions)), batch_space(observations, size)
+    batch = batches.sample()
+    singly = [model.predict(row)[0] for row in iterate(batches, batch)]
+    assert np.array_equal(model.predict(observation=batch)[0], singly)
+
+
+def test_a_discrete_action_is_a_scalar():
+    assert type(learner().predict(np.zeros(2))[0]) is np.int64
+
+
+@pytest.mark.parametrize(
+    ("observation", "message"),
+    [(Echo().reset(), "Unpack it"), (np.zeros(3), "shape"), (np.full(2, np.nan), "NaN")],
+)
+def test_mistakes_are_named(observation, message):
+    with pytest.raises(InputError, match=message):
+        learner().predict(observation)
+
+
+def test_memory_travels_in_the_state_and_restarts_by_row():
+    matrices = {(0, OUTPUT): [[0, 0.1]], (OUTPUT, OUTPUT): [[1.0]]}
+    genome = Genome.from_matrices([Layer(2), Layer(1)], matrices)
+    interface = Interface(spaces.Box(-1, 1), spaces.Box(-1, 1))
+    policy, batch = RecurrentPolicy(genome, interface), np.ones((2, 1))
+    first, state = policy.predict(batch)
+    second, _ = policy.predict(batch, state, episode_start=np.array([True, False]))
+    assert second[0] == first[0] != second[1]
+    assert np.array_equal(policy.predict(batch)[0], first)
+    with pytest.raises(InputError, match="RecurrentPolicy"):
+        MlpPolicy(genome, interface)
+
+
+def test_inputs_are_scaled_to_about_unit_size():
+    seen = np.random.default_rng(0).normal([5000, 0], [1000, 0.001], (200, 2))
+    interface = Interface(spaces.Box(-np.inf, np.inf, (2,)), spaces.Discrete(2)).fitted_to(seen)
+    np.testing.assert_allclose(interface.scale(seen).mean(axis=0), 0, atol=0.5)
+    np.testing.assert_allclose(interface.scale(seen).std(axis=0), 1, atol=0.9)

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+from toy_envs import STAGE, Corridor, Echo, NoisyEcho, history, learner
+
+from alfagent import ALF
+from alfagent.errors import InputError
+from alfagent.storage import LineageDB
+
+every_kind = pytest.mark.parametrize("env", [NoisyEcho, Echo, Corridor, STAGE])
+
+
+def unbroken(env):
+    return learner(env, storage="unbroken.db").learn(10)
+
+
+def contents(model):
+    return model.policy.genome, model.best_fitness, model.num_evaluations, model.num_timesteps
+
+
+@every_kind
+def test_learning_in_parts_and_saving_change_nothing(env):
+    model = learner(env, storage="parts.db").learn(5)
+    model.save("agent")
+    assert history(model.learn(5)) == history(unbroken(env))
+
+
+@every_kind
+def test_resuming_from_the_database_is_exact(env):
+    name = learner(env, storage="parts.db").learn(5).run_name
+    resumed = ALF.resume("parts.db", name, None if env == STAGE else env, n_jobs=1)
+    assert history(resumed.learn(5)) == history(unbroken(env))
+
+
+@every_kind
+def test_resuming_from_a_saved_agent_is_exact(env):
+    loaded = ALF.load(learner(env).learn(5).save("agent"), env, storage=None, n_jobs=1)
+    assert contents(loaded.learn(5)) == contents(unbroken(env))
+
+
+@pytest.mark.parametrize("from_database", [False, True])
+@pytest.mark.parametrize("kind", [NoisyEcho, Echo, Corridor])
+def test_ctrl_c_inside_a_generation_loses_only_that_one(kind, from_database):
+    class Interrupted(kind):
+        armed = False
+
+        def step(self, action):
+            if self.armed:
+                self.armed = False
+                raise KeyboardInterrupt
+            return super().step(action)
+
+    model = learner(Interrupted(), storage="parts.db").learn(2)
+    model.get_env().armed = True
+    with pytest.raises(KeyboardInterrupt):
+        model.learn(8)
+    if from_database:
+        model = ALF.resume("parts.db", model.run_name, kind, n_jobs=1)
+    assert history(model.learn(10 - model.generation)) == history(unbroken(kind))
+
+
+def test_a_run_is_not_resumed_on_another_environment():
+    name = learner(Echo, storage="runs.db").learn(1).run_name
+    with pytest.raises(InputError, match="Pass it again"):
+        ALF.resume("runs.db", name).learn(1)
+    with pytest.raises(InputError, match="does not play as"):
+        ALF.resume("runs.db", name, NoisyEcho).learn(1)
+
+
+def test_a_loaded_model_starts_a_linked_run():
+    learner(storage="runs.db", run_name="first").learn(2).save("agent")
+    ALF.load("agent", NoisyEcho, storage="runs.db", run_name="first").learn(1)
+    runs = [(run.name, run.generations, run.origin) for run in LineageDB("runs.db").runs()]
+    assert runs == [("first", 2, None), ("first-2", 3, "first")]
+
+
+def test_any_genome_becomes_an_agent():
+    model = learner(storage="runs.db").learn(2)
+    best, before = LineageDB("runs.db").best(model.run_name), Path("runs.db").read_bytes()
+    revived = ALF.from_genome("runs.db", best.id, NoisyEcho)
+    assert revived.policy.genome == model.policy.genome
+    assert Path("runs.db").read_bytes() == before
+    assert LineageDB("runs.db").best(revived.learn(2).run_name).id != best.id
