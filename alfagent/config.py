@@ -48,7 +48,7 @@ class ALFConfig:
     fbgo: bool = True
 
     # The paper's Table 1
-    population_size: int = setting(150, 2, MAX_POPULATION)  # P_init
+    population_size: int = setting(50, 2, MAX_POPULATION)  # P_init
     max_population_size: int | None = setting(None, 2, 2 * MAX_POPULATION)  # P_max; None: 2 P_init
     ebb: float = setting(0.05, 0, 1)
     mutation_offset: float = setting(0.1, 0, 1)  # m_o
@@ -103,7 +103,7 @@ class ALFConfig:
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
         """The published algorithm with Table 1, and nothing added."""
-        return cls(frontier=False, prune=False).updated(overrides)
+        return cls(population_size=150, frontier=False, prune=False).updated(overrides)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         names = [spec.name for spec in dataclasses.fields(self)]

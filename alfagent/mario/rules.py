@@ -24,6 +24,7 @@ STALLED = 3  # beside PLAYING, DIED and CLEARED
 CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut
 MAX_FRAMES = 12_000  # the game's own clock runs out before this
 _MAX_AREAS = 8
+_LONGEST_WALK_BACK = 512  # pixels; the screen does not scroll left
 
 # What the rules remember of an episode. It holds no pointers, so it can be copied as bytes.
 LEDGER = np.dtype(
@@ -113,11 +114,13 @@ def _area(ram: Ram) -> int:
 
 @kernel
 def place_of(ram: Ram, behind: int) -> int:
-    """A patch of the stage, with the state of its maze. Mid-jump is no place to set out from."""
-    if ram[memory.FOOTING] != 0 and not ram[memory.SWIMMING]:
+    """A patch of the stage, with the state of its maze.
+
+    Mid-jump is no place to set out from, and nor is where a wrong turn has sent Mario back to.
+    """
+    if (ram[memory.FOOTING] != 0 and not ram[memory.SWIMMING]) or behind > _LONGEST_WALK_BACK:
         return NO_PLACE
     place = _area(ram)
-    place = place << 1 | (behind > 512)  # further than Mario can walk back: a maze moved him
     for address in (memory.ENTRANCE_PAGE, memory.MAZE_CHECKS_MET, memory.MAZE_CHECKS_PASSED):
         place = place << 8 | int(ram[address])
     place = place << 2 | _hidden_blocks_near(ram) & 3  # one that has been found is a new foothold

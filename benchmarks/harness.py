@@ -1,0 +1,108 @@
+"""What the benchmarks share: runs in fresh processes, a log of their results, and tables."""
+
+import json
+import multiprocessing
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+type Row = dict[str, Any]
+
+RESULTS = Path(__file__).parent / "results"
+FIRST_SEED = 1000  # tuning uses the seeds below it
+FOREVER = 10**9  # generations
+
+jobs_option = click.option("--jobs", default=2, show_default=True, help="Runs at a time.")
+only_option = click.option("--only", multiple=True, help="Just the runs with this in a column.")
+
+
+def seeds_option(default: int) -> Callable[..., Any]:
+    return click.option(
+        "--seeds",
+        default=default,
+        show_default=True,
+        callback=lambda _context, _option, count: range(FIRST_SEED, FIRST_SEED + count),
+    )
+
+
+def measure(
+    name: str, run: Callable[..., Row], cases: Iterable[Row], jobs: int, only: Sequence[str] = ()
+) -> list[Row]:
+    """Each case with the result of `run(**case)`, from a process of its own.
+
+    Results are logged in `results/`, so an interrupted benchmark goes on where it stopped.
+    Delete the log to measure again.
+    """
+    RESULTS.mkdir(exist_ok=True)
+    (log := RESULTS / f"{name}.jsonl").touch()
+    known = {json.dumps(case): row for case, row in map(json.loads, log.read_text().splitlines())}
+    cases = [case for case in cases if not only or set(only) & set(map(str, case.values()))]
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(jobs, spawn, max_tasks_per_child=1) as pool:
+        running = {pool.submit(run, **c): c for c in cases if json.dumps(c) not in known}
+        for done in as_completed(running):
+            case, row = running[done], done.result()
+            known[json.dumps(case)] = row
+            with log.open("a") as file:
+                file.write(json.dumps([case, row]) + "\n")
+            click.echo(f"{case} {row}", err=True)
+    return [case | known[json.dumps(case)] for case in cases]
+
+
+class Stopwatch:
+    """This process's CPU time, less the pauses."""
+
+    def __init__(self) -> None:
+        self._start = time.process_time()
+
+    @property
+    def seconds(self) -> float:
+        return time.process_time() - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = time.process_time()
+        yield
+        self._start += time.process_time() - before
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> Iterator[tuple[Row, list[Row]]]:
+    groups: defaultdict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[column] for column in columns)].append(row)
+    return ((dict(zip(columns, key, strict=True)), group) for key, group in groups.items())
+
+
+def mean(rows: Sequence[Row], column: str) -> float | None:
+    values = [row[column] for row in rows if column in row]
+    return statistics.fmean(values) if values else None
+
+
+def median(rows: Sequence[Row], column: str) -> float:
+    return statistics.median(row[column] for row in rows)
+
+
+def share(rows: Sequence[Row], column: str) -> str:
+    return f"{sum(bool(row[column]) for row in rows)} of {len(rows)}"
+
+
+def print_table(rows: Iterable[Row]) -> None:
+    """As Markdown, for the manual."""
+    rows = list(rows)
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)]
+    click.echo("".join(f"| {' | '.join(line)} |\n" for line in lines))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.3g}"
+    return "" if value is None else str(value)
