@@ -1,6 +1,5 @@
 """The learner: the Stable-Baselines face of evolution."""
 
-import numbers
 import secrets
 import sys
 import warnings
@@ -10,7 +9,7 @@ from typing import IO, Any, Self
 
 from alfagent.archive import Saved, saved_agent, saved_genome, saved_run
 from alfagent.callbacks import Callbacks
-from alfagent.config import ALFConfig
+from alfagent.config import ALFConfig, is_whole
 from alfagent.environments import EnvLike, EnvSource
 from alfagent.errors import InputError, did_you_mean
 from alfagent.evaluation.protocol import Env
@@ -122,7 +121,7 @@ class ALF:
 
         A run always goes on from where it stands, so `reset_num_timesteps` changes nothing.
         """
-        if not isinstance(total_generations, numbers.Integral) or total_generations < 0:
+        if not is_whole(total_generations) or total_generations < 0:
             raise InputError(f"total_generations must be 0 or more, not {total_generations!r}.")
         callbacks = Callbacks(callback, progress_bar)
         variables: dict[str, Any] = {"self": self, "total_generations": total_generations}

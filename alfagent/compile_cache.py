@@ -5,7 +5,9 @@ damaged or out of date is therefore never run, only built again.
 """
 
 import contextlib
+import functools
 import hashlib
+import logging
 import os
 import uuid
 from dataclasses import dataclass
@@ -42,13 +44,25 @@ class CacheEntry:
     def write(self, code: bytes) -> None:
         """Keep `code` if the folder allows it. Without a cache, a run only starts later."""
         draft = self.path.with_name(f"{uuid.uuid4().hex}.tmp")
-        with contextlib.suppress(OSError):
+        try:
             draft.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(self._checksum(code) + code)
-                draft.replace(self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+            draft.write_bytes(self._checksum(code) + code)
+            draft.replace(self.path)
+        except OSError as error:
+            _warn_once(draft.parent, error.strerror)
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
     def _checksum(self, code: bytes) -> bytes:
         return hashlib.sha256(self.source + code).digest()
+
+
+@functools.cache
+def _warn_once(folder: Path, cause: str) -> None:
+    logging.getLogger("alfagent").warning(
+        "Cannot keep compiled code in %s (%s), so every process will compile it again. "
+        "Set ALFAGENT_CACHE_DIR to a writable folder.",
+        folder,
+        cause,
+    )

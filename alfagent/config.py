@@ -5,10 +5,11 @@ import math
 import numbers
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from types import NoneType
+from typing import Any, Self, get_args
 
 from alfagent.errors import InputError, did_you_mean
 
@@ -20,13 +21,17 @@ def setting[T](default: T, low: float, high: float = math.inf) -> T:
     return field(default=default, metadata={"range": (low, high)})
 
 
+def is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
 def check_settings(settings: Any) -> None:
     """Check the switches and numbers of a frozen dataclass, and make NumPy's numbers plain."""
     for spec in dataclasses.fields(settings):
         value = getattr(settings, spec.name)
         if spec.type is bool and not isinstance(value, bool):
             raise InputError(f"{spec.name} must be true or false, not {value!r}.")
-        if "range" not in spec.metadata or (value is None and spec.default is None):
+        if "range" not in spec.metadata or (value is None and NoneType in get_args(spec.type)):
             continue
         low, high = spec.metadata["range"]
         whole = spec.type in (int, int | None)
@@ -36,6 +41,12 @@ def check_settings(settings: Any) -> None:
             bounds = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
             raise InputError(f"{spec.name} must be {kind} {bounds}, not {value!r}.")
         object.__setattr__(settings, spec.name, int(value) if whole else float(value))
+
+
+def check_choice(name: str, value: object, known: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in known:
+        choices, hint = " or ".join(map(repr, known)), did_you_mean(str(value), known)
+        raise InputError(f"{name} must be {choices}, not {value!r}.{hint}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +59,7 @@ class ALFConfig:
     fbgo: bool = True
 
     # The paper's Table 1
-    population_size: int = setting(50, 2, MAX_POPULATION)  # P_init
+    population_size: int = setting(80, 2, MAX_POPULATION)  # P_init
     max_population_size: int | None = setting(None, 2, 2 * MAX_POPULATION)  # P_max; None: 2 P_init
     ebb: float = setting(0.05, 0, 1)
     mutation_offset: float = setting(0.1, 0, 1)  # m_o

@@ -73,9 +73,10 @@ class Genome:
         """Build from the paper's form: (source, target) layer ids to a matrix like `matrix`'s."""
         genome: Genome = cls.unconnected(layers)
         for (source, target), matrix in matrices.items():
-            rows, columns = np.nonzero(matrix)
+            cells = np.asarray(matrix)
+            rows, columns = np.nonzero(cells)
             genes = gene(node(source, columns), node(target, rows))
-            genome = genome.with_cells(genes, np.asarray(matrix)[rows, columns])
+            genome = genome.with_cells(genes, cells[rows, columns])
         genome.validate()
         return genome
 

@@ -1,4 +1,4 @@
-"""One generation after another: the strategy proposes, the evaluator scores, the strategy selects."""
+"""The generation loop: the strategy proposes, the evaluator scores, the strategy selects."""
 
 import statistics
 import time

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import numbers
 import signal
 import threading
 import warnings
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alfagent.config import is_whole
 from alfagent.environments import EnvLike, EnvSource
 from alfagent.errors import InputError
 from alfagent.evaluation.pool import Pool, user_chose_backend
@@ -39,11 +39,9 @@ class Trainer:
         storage: PathLike | None,
         run_name: str | None,
     ) -> None:
-        if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        if not is_whole(n_jobs) or n_jobs == 0:
             raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-        self.experiment: Experiment = experiment
-        self.progress: Progress = progress
-        self._source = source
+        self.experiment, self.progress, self._source = experiment, progress, source
         self.n_jobs, self.run_name = int(n_jobs), run_name
         self.storage = None if storage is None else Path(storage).expanduser().absolute()
         self.origin: Origin | None = None  # the last recorded point of this lineage

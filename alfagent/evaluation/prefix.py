@@ -14,7 +14,7 @@ def replay(
     heritages: Sequence[Heritage | None],
     play: Callable[[Sequence[Episode]], list[Outcome]],
 ) -> list[Outcome]:
-    """The outcomes of `play(episodes)`, for the price of the steps that differ from the parents'."""
+    """The outcomes of `play(episodes)`, playing only the steps that the parents did not."""
     outcomes: dict[int, Outcome] = {}
     remainders: dict[int, Episode] = {}
     prefixes: dict[int, tuple[Trace, int]] = {}

@@ -3,7 +3,7 @@
 import itertools
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,22 +14,26 @@ from alfagent.evaluation.evaluator import Arena, Evaluator, Goal
 from alfagent.records import Individual, State
 from alfagent.seeding import Stream, episode_seeds, generator
 
+FIRST_HEAT = 16  # genomes
 FIRST_TRIAL = 4  # episodes; each later trial doubles the count
 # A champion has solved the task when its mean clears the target by this many standard errors:
 # the first after all confirmation episodes, or the second after at least EARLY_EPISODES.
 MARGIN, EARLY_MARGIN, EARLY_EPISODES = 2.0, 4.0, 32
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
-    """An individual's episodes on fresh seeds, which had no part in its selection."""
+    """Some of an individual's episodes. A champion's are on seeds that did not select it."""
 
     individual: Individual
     outcomes: list[Outcome] = field(default_factory=list)
 
+    def mean_reward(self) -> float:
+        return statistics.fmean([outcome.total_reward for outcome in self.outcomes])
+
     def standing(self, goal: Goal) -> tuple[float, float]:
-        reward, success = np.mean([outcome[:2] for outcome in self.outcomes], axis=0).tolist()
-        return goal.standing(reward, success)
+        success = statistics.fmean([outcome.success for outcome in self.outcomes])
+        return goal.standing(self.mean_reward(), success)
 
     def lower_bound(self, goal: Goal, margin: float) -> float:
         scores = np.array([goal.score(each.total_reward, each.success) for each in self.outcomes])
@@ -40,58 +44,90 @@ class RacingEvaluator(Evaluator):
     def __init__(self, arena: Arena) -> None:
         super().__init__(arena)
         self._tally: Tally | None = None  # the champion's
+        self._extended: list[Tally] = []  # in this generation
 
     def evaluate(self, individuals: list[Individual]) -> None:
-        if individuals:
-            rng = generator(self.arena.seed, Stream.CONFIRMATION, self.generation)
-            self._challenge(self._race(individuals), rng)
-            self._confirm(rng)
+        if not individuals:
+            return
+        goal = self.arena.goal
+        rng = generator(self.arena.seed, Stream.CONFIRMATION, self.generation)
+        runners, self._extended = [Tally(each) for each in individuals], []
+        tried: set[Tally] = set()
+        for leaders in self._race(runners):
+            # One that already looks like a solution may make the rest of the race needless.
+            hopeful = next((each for each in leaders if each not in tried), None)
+            if hopeful and goal.met_by(hopeful.standing(goal)[0]):
+                tried.add(hopeful)
+                self._challenge(hopeful, rng)
+                if self.solved:
+                    break
+        else:
+            if runners[0] not in tried:
+                self._challenge(runners[0], rng)
+        self._settle(runners)
 
-    def _race(self, individuals: list[Individual]) -> Individual:
-        """All play the same seeds, and the better third goes on to play as many again, and more."""
+    def _race(self, runners: list[Tally]) -> Iterator[list[Tally]]:
+        """All play the same seeds, and the better third goes on to play as many again, and more.
+
+        Keeps `runners` in their ranking, and yields those who have just played.
+        """
         arena, config = self.arena, self.arena.config
         rng = generator(arena.seed, Stream.EPISODES, self.generation)
-        networks = {each: arena.network(each.genome) for each in individuals}
-        played: dict[Individual, list[Outcome]] = {each: [] for each in individuals}
-        order, n_running = list(individuals), len(individuals)
+        networks = {each: arena.network(each.individual.genome) for each in runners}
+        # An easy task yields to one of the first random networks, so those start in small heats.
+        heat_size, n_running = FIRST_HEAT if self._tally is None else len(runners), len(runners)
         for lap in range(config.race_rounds):
-            running, seeds = order[:n_running], episode_seeds(rng, config.episodes * 2**lap)
-            episodes = [arena.episode(networks[each], seed) for each in running for seed in seeds]
-            outcomes = iter(arena.play(episodes))
-            for each in running:
-                played[each] += itertools.islice(outcomes, len(seeds))
-                each.merit = statistics.fmean(outcome.total_reward for outcome in played[each])
-            order[:n_running] = sorted(running, key=lambda each: each.merit, reverse=True)
-            n_running = math.ceil(n_running / config.race_cut)
-        # Means over different seeds do not compare, so nobody outranks one who ran further.
-        for ahead, behind in itertools.pairwise(order):
-            if len(played[behind]) < len(played[order[0]]) and behind.merit >= ahead.merit:
-                behind.merit = math.nextafter(ahead.merit, -math.inf)
-        for each in individuals:
-            self._note(each, "selection", played[each])
-        return order[0]
+            seeds = episode_seeds(rng, config.episodes * 2**lap)
+            for start in range(0, n_running, heat_size):
+                stop = min(start + heat_size, n_running)
+                heat = runners[start:stop]
+                episodes = [arena.episode(networks[each], seed) for each in heat for seed in seeds]
+                outcomes = iter(arena.play(episodes))
+                for each in heat:
+                    each.outcomes += itertools.islice(outcomes, len(seeds))
+                runners[:stop] = sorted(runners[:stop], key=Tally.mean_reward, reverse=True)
+                yield runners[:stop]
+            heat_size = n_running = math.ceil(n_running / config.race_cut)
 
-    def _challenge(self, winner: Individual, rng: Generator) -> None:
-        """The race's winner takes the title if it stays ahead over as many fresh episodes."""
-        goal, reigning, challenger = self.arena.goal, self._tally, Tally(winner)
+    def _settle(self, ranking: list[Tally]) -> None:
+        """Note the generation's measurements, and turn the ranking into merit."""
+        ceiling, furthest = math.inf, len(ranking[0].outcomes)
+        for each in ranking:
+            # Means over different seeds do not compare, so nobody outranks one who ran further.
+            if len(each.outcomes) < furthest:
+                ceiling = math.nextafter(ceiling, -math.inf)
+            if each.outcomes:
+                ceiling = min(ceiling, each.mean_reward())
+                self._note(each.individual, "selection", each.outcomes)
+            each.individual.merit = ceiling
+        for tally in self._extended:
+            self._note(tally.individual, "confirmation", tally.outcomes)
+            # These episodes will count again towards its mean, but their steps will not.
+            tally.outcomes = [outcome._replace(steps=0) for outcome in tally.outcomes]
+
+    def _challenge(self, runner: Tally, rng: Generator) -> None:
+        self._tally = self._duel(runner, self._tally, rng)
+        self._confirm(self._tally, rng)
+
+    def _duel(self, runner: Tally, reigning: Tally | None, rng: Generator) -> Tally:
+        """A runner takes the title if it stays ahead over as many fresh episodes."""
+        goal, challenger = self.arena.goal, Tally(runner.individual)
         if reigning is not None:
             # The race flatters its winner, so one that is behind even there has no chance.
-            raced = goal.standing(winner.fitness or 0.0, winner.success)
-            if winner is reigning.individual or raced <= reigning.standing(goal):
-                return
+            is_behind = runner.standing(goal) <= reigning.standing(goal)
+            if is_behind or runner.individual is reigning.individual:
+                return reigning
             self._extend(reigning, FIRST_TRIAL, rng)  # in case it got there by luck
         while True:
             self._extend(challenger, max(FIRST_TRIAL, len(challenger.outcomes)), rng)
             if reigning is not None and challenger.standing(goal) <= reigning.standing(goal):
-                return
+                return reigning
             if reigning is None or 2 * len(challenger.outcomes) > len(reigning.outcomes):
-                self._tally = challenger
-                return
+                return challenger
 
-    def _confirm(self, rng: Generator) -> None:
+    def _confirm(self, tally: Tally, rng: Generator) -> None:
         """Play the champion on for as long as it may turn out to have solved the task."""
-        goal, tally = self.arena.goal, self._tally
-        assert tally is not None
+        goal = self.arena.goal
         while goal.met_by(tally.standing(goal)[0]) and not self.solved:
             count = len(tally.outcomes)
             if count >= self.arena.config.confirmation_episodes:
@@ -107,13 +143,10 @@ class RacingEvaluator(Evaluator):
         arena = self.arena
         if count := min(count, max(0, arena.config.confirmation_episodes - len(tally.outcomes))):
             network = arena.network(tally.individual.genome)
-            outcomes = arena.play(
-                [arena.episode(network, seed) for seed in episode_seeds(rng, count)]
-            )
-            # Earlier episodes count again towards the mean, but their steps do not.
-            earlier = [outcome._replace(steps=0) for outcome in tally.outcomes]
-            tally.outcomes = earlier + outcomes
-            self._note(tally.individual, "confirmation", tally.outcomes)
+            seeds = episode_seeds(rng, count)
+            tally.outcomes += arena.play([arena.episode(network, seed) for seed in seeds])
+            if tally not in self._extended:
+                self._extended.append(tally)
 
     def state(self) -> State:
         outcomes = self._tally.outcomes if self._tally else []

@@ -1,4 +1,4 @@
-"""Frontier search, our addition: add a node where an agent gets stuck, and change nothing before."""
+"""Frontier search, our addition: add a node where an agent gets stuck; change nothing before."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,18 +17,24 @@ from alfagent.records import Individual, State, Trace
 MIN_SHARE, MAX_SHARE = 0.1, 0.9  # of a generation's offspring
 REACH = 20  # steps after a place, or before the end of a run, at which to branch
 END_SHARE = 0.3  # of fresh tries branch near the end of the holder's run
-# Some moves take several nodes, so a try that led nowhere may be followed up a few steps on:
-# either by holding its action for longer, or with another.
-FOLLOW_UP_SHARE, HOLD_SHARE, FOLLOW_UP_REACH = 0.4, 0.5, 6
+# Some moves take several nodes. A try that led nowhere may get one more node a generation, either
+# to hold its action for the steps that were drawn for it, or to take another a few steps on.
+HOLD_SHARE, LONGEST_HOLD = 0.5, 16
+FOLLOW_UP_SHARE, FOLLOW_UP_REACH = 0.25, 6
 ATTEMPTS = 8  # to find a step that does not look like an earlier one
 # The rates at which offspring find new places are averaged over about ten generations.
 MEMORY, NEGLIGIBLE_RATE = 0.9, 0.05
 
 
+class Move(NamedTuple):
+    target: Doubles
+    until: int  # the step at which it ends
+
+
 class Branch(NamedTuple):
     child: Individual
     step: int
-    target: Doubles
+    move: Move
 
 
 class Frontier:
@@ -55,20 +61,29 @@ class Frontier:
     def propose(self, room: int, rng: Generator) -> list[Individual]:
         count, leads = int(room * self.share) if self._archive else 0, self._branches
         self._branches, self._networks = [], {}
-        if count:
-            n_follow_ups = min(len(leads), rng.binomial(count, FOLLOW_UP_SHARE))
-            for _ in range(n_follow_ups):
-                self._follow_up(leads.pop(pick(rng, len(leads))), rng)
-            pace = self._archive.pace
-            for holder, step in self._archive.draw(count - n_follow_ups, rng):
-                if rng.random() < END_SHARE:
-                    step = _last_advance(_trace(holder), pace) + 3 - REACH
-                self._branch(holder, step, step + REACH, rng)
+        if not count:
+            return []
+        leads = [
+            lead for lead in leads if len(self._branches) == count or not self._hold(lead, rng)
+        ]
+        count -= len(self._branches)
+        n_follow_ups = min(len(leads), rng.binomial(count, FOLLOW_UP_SHARE))
+        for _ in range(n_follow_ups):
+            child, step, _ = leads.pop(pick(rng, len(leads)))
+            self._branch(child, step + 1, step + 1 + FOLLOW_UP_REACH, rng)
+        pace = self._archive.pace
+        for holder, step in self._archive.draw(count - n_follow_ups, rng):
+            if rng.random() < END_SHARE:
+                end = _last_advance(_trace(holder), pace) + 3
+                self._branch(holder, end - REACH, end, rng)
+            else:
+                self._branch(holder, step, step + int((1 + REACH) ** rng.random()), rng)
         return [branch.child for branch in self._branches]
 
     def observe(self, born: list[Individual]) -> None:
         played = [individual for individual in born if individual.trace is not None]
-        found = dict(zip(played, self._archive.add(played), strict=True))
+        branch_steps = {branch.child: branch.step for branch in self._branches}
+        found = self._archive.add({each: branch_steps.get(each, -1) + 1 for each in played})
         branches = [branch for branch in self._branches if branch.child in found]
         ours = [found.pop(branch.child) for branch in branches]
         self._branches = [branch for branch, new in zip(branches, ours, strict=True) if not new]
@@ -76,15 +91,13 @@ class Frontier:
             self._our_rate += (1 - MEMORY) * (sum(ours) / len(ours) - self._our_rate)
             self._other_rate += (1 - MEMORY) * (sum(found.values()) / len(found) - self._other_rate)
 
-    def _follow_up(self, lead: Branch, rng: Generator) -> None:
-        start, actions = lead.step + 1, _trace(lead.child).actions
-        if rng.random() < HOLD_SHARE:
-            for step in range(start, min(start + ATTEMPTS, len(actions))):
-                if misses(actions[step], lead.target) and self._try(
-                    lead.child, step, rng, lead.target
-                ):
-                    return
-        self._branch(lead.child, start, start + FOLLOW_UP_REACH, rng)
+    def _hold(self, lead: Branch, rng: Generator) -> bool:
+        """Branch at the next step of the lead's move on which it acts otherwise, if there is one."""
+        actions = _trace(lead.child).actions
+        return any(
+            misses(actions[step], lead.move.target) and self._try(lead.child, step, rng, lead.move)
+            for step in range(lead.step + 1, min(lead.move.until, len(actions)))
+        )
 
     def _branch(self, parent: Individual, start: int, stop: int, rng: Generator) -> None:
         """Branch at some step in this range or, if they all look like earlier ones, before it."""
@@ -94,29 +107,30 @@ class Frontier:
             if self._try(parent, first + pick(rng, stop - first), rng):
                 return
 
-    def _try(
-        self, parent: Individual, step: int, rng: Generator, target: Doubles | None = None
-    ) -> bool:
+    def _try(self, parent: Individual, step: int, rng: Generator, move: Move | None = None) -> bool:
         trace = _trace(parent)
         incoming = design_detector(trace.inputs[:step], trace.inputs[step], rng)
         if incoming is None:
             return False
         if parent.id not in self._networks:
             self._networks[parent.id] = build_network(parent.genome, self._heads)
-        if target is None:
-            target = self._steering.draw_target(trace.actions[step], rng)
-        outgoing = steer(self._networks[parent.id], trace.inputs, step, target, 0.25 + rng.random())
+        if move is None:
+            duration = int(LONGEST_HOLD ** rng.random()) if rng.random() < HOLD_SHARE else 1
+            move = Move(self._steering.draw_target(trace.actions[step], rng), step + duration)
+        network, margin = self._networks[parent.id], 0.25 + rng.random()
+        outgoing = steer(network, trace.inputs, step, move.target, margin)
         if genome := with_detector(parent.genome, incoming, outgoing):
             child = self._breeder.adopt(genome, [parent], ("frontier",), shared_steps=step)
-            self._branches.append(Branch(child, step, target))
+            self._branches.append(Branch(child, step, move))
         return True
 
     def state(self) -> State:
+        leads = [(lead.child.id, lead.step, lead.move.until) for lead in self._branches]
         return {
             "archive": self._archive.state(),
             "rates": [self._our_rate, self._other_rate],
-            "leads": np.array([(lead.child.id, lead.step) for lead in self._branches], np.int64),
-            "targets": np.array([lead.target for lead in self._branches]),
+            "leads": np.array(leads, np.int64).reshape(-1, 3),
+            "targets": np.array([lead.move.target for lead in self._branches]),
         }
 
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
@@ -124,8 +138,8 @@ class Frontier:
         self._our_rate, self._other_rate = map(float, state["rates"])
         targets = state["targets"].astype(np.float64).reshape(-1, len(self._heads))
         self._branches = [
-            Branch(individuals[child], step, target)
-            for (child, step), target in zip(state["leads"].tolist(), targets, strict=True)
+            Branch(individuals[child], step, Move(target, until))
+            for (child, step, until), target in zip(state["leads"].tolist(), targets, strict=True)
         ]
 
 

@@ -11,12 +11,12 @@ from alfagent.policies.network import Doubles
 from alfagent.records import NO_PLACE, Individual, State
 
 MAX_PLACES = 5_000
-NODE_COST = 4  # in steps
+NODE_COST = 24  # in steps
 # Each try makes a holder dearer, so that another way to arrive can take over from a barren one.
-TRY_COST = 0.1
-# A place's odds fall by e for each LEAD_STEPS behind the furthest, to FLOOR, and to a quarter
-# after PATIENT_TRIES.
-LEAD_STEPS, FLOOR, PATIENT_TRIES = 18, 0.01, 10
+TRY_COST = 3.0
+# A place's odds fall to a quarter at LEAD_STEPS behind the furthest, and again after PATIENT_TRIES.
+# Both fall slowly after that, because the way out of a dead end may lie anywhere before it.
+LEAD_STEPS, PATIENT_TRIES = 18, 3
 
 _ROW = np.dtype(
     [
@@ -45,12 +45,10 @@ class Archive:
         return float(furthest["progress"] / max(furthest["step"], 1))
 
     def draw(self, count: int, rng: Generator) -> list[tuple[Individual, int]]:
-        """Holders and the steps at which they arrive, favouring places far along and seldom tried."""
+        """Holders with their steps of arrival, favouring places far along and seldom tried."""
         rows = self._rows
         lag = (rows["progress"].max() - rows["progress"]) / (self.pace or 1)
-        odds = np.cumsum(
-            (FLOOR + np.exp(-lag / LEAD_STEPS)) / (1 + rows["tries"] / PATIENT_TRIES) ** 2
-        )
+        odds = np.cumsum(((1 + lag / LEAD_STEPS) * (1 + rows["tries"] / PATIENT_TRIES)) ** -2)
         drawn = odds.searchsorted(rng.random(count) * odds[-1])
         tries = np.bincount(drawn, minlength=len(rows))
         rows["tries"] += tries
@@ -58,29 +56,25 @@ class Archive:
         holders, steps = rows["holder"][drawn].tolist(), rows["step"][drawn].tolist()
         return [(self.holders[holder], step) for holder, step in zip(holders, steps, strict=True)]
 
-    def add(self, individuals: list[Individual]) -> list[bool]:
-        """Enter where these have been. Says for each whether it reached a place unknown before."""
-        known, rows, discoveries = len(self._rows), self._rows, []
+    def add(self, own_steps: Mapping[Individual, int]) -> dict[Individual, bool]:
+        """Enter where each has been from that step on. Says whether it reached an unknown place."""
+        known, rows, discoveries = len(self._rows), self._rows, {}
         unknown: dict[int, tuple[int, int, int, int, float, float]] = {}
-        for each in individuals:
+        for each, start in own_steps.items():
             assert each.trace is not None
-            places, rewards, toll = (
-                each.trace.places,
-                each.trace.rewards,
-                each.genome.n_hidden * NODE_COST,
-            )
-            steps, progress = _visit(rows, each.id, places, rewards, toll)
+            places, toll = each.trace.places, each.genome.n_hidden * NODE_COST
+            steps, progress = _visit(rows, each.id, places, each.trace.rewards, start, toll)
             for step, reached in zip(steps.tolist(), progress.tolist(), strict=True):
                 place = int(places[step])
                 if place not in unknown or step + toll < unknown[place][-1]:
                     unknown[place] = place, each.id, step, 0, reached, step + toll
-            discoveries.append(len(steps) > 0)
+            discoveries[each] = len(steps) > 0
         if unknown:
             if known + len(unknown) > MAX_PLACES:
                 rows = rows[rows["tries"].argsort(kind="stable")[: MAX_PLACES // 2]]
             rows = np.concatenate([rows, np.array(list(unknown.values()), _ROW)])
             self._rows = rows[rows["place"].argsort()]
-        self._keep_holders(self.holders | {each.id: each for each in individuals})
+        self._keep_holders(self.holders | {each.id: each for each in own_steps})
         return discoveries
 
     def state(self) -> State:
@@ -98,14 +92,19 @@ class Archive:
 
 @kernel
 def _visit(
-    rows: NDArray[np.void], holder: int, places: NDArray[np.int64], rewards: Doubles, toll: int
+    rows: NDArray[np.void],
+    holder: int,
+    places: NDArray[np.int64],
+    rewards: Doubles,
+    start: int,
+    toll: int,
 ) -> tuple[NDArray[np.int64], Doubles]:
     """Take over the places that this episode reaches more cheaply. Returns arrivals at new ones."""
     steps, progresses = np.empty(len(places), np.int64), np.empty(len(places))
     n, progress, previous = 0, 0.0, NO_PLACE
     for step in range(len(places)):
         place = places[step]
-        if place != NO_PLACE and place != previous:
+        if step >= start and place != NO_PLACE and place != previous:
             previous, low, high = place, 0, len(rows)
             while low < high:
                 middle = (low + high) // 2

@@ -62,7 +62,7 @@ class Context:
 
 
 class Selection(Protocol):
-    """The settings of a strategy, as users pass them. They hold no state, so runs can share them."""
+    """The settings of a strategy, as users pass them. They hold no state, so runs share them."""
 
     def start(self, context: Context) -> Strategy: ...
 

@@ -25,6 +25,8 @@ from alfagent.genome import (
 
 # Without FBGO, rates are those of an individual half way to the threshold.
 CONSTANT_PROGRESS = 0.5
+# A new node's bias is small beside its weights, or it would drown out what the node sees.
+BIAS_SCALE = 0.05
 
 
 @dataclass(frozen=True)
@@ -174,4 +176,5 @@ def _feed(
         order[:, BIAS] = -1  # always among them
     columns = order.argsort(axis=1)[:, : fan_in + (source == INPUT)]
     genes = gene(node(source, columns), node(target, np.array(indices)[:, None])).ravel()
-    return genome.with_cells(genes, rng.normal(0, deviation, len(genes)))
+    scales = np.where((columns.ravel() == BIAS) & (source == INPUT), BIAS_SCALE, 1)
+    return genome.with_cells(genes, rng.normal(0, deviation * scales))

@@ -10,7 +10,8 @@ import numpy as np
 from gym_super_mario_bros import SuperMarioBrosEnv
 from gymnasium.envs.registration import EnvSpec
 
-from alfagent.errors import InputError, did_you_mean
+from alfagent.config import check_choice
+from alfagent.errors import InputError
 from alfagent.genome import Floats
 from alfagent.mario import memory, rules, simulator
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
@@ -187,7 +188,7 @@ def make_mario(
         noop_max: start with 1 to this many idle frames.
         sticky_action_prob: the chance, on each frame, that the last frame's buttons stay.
         motion: add four inputs: speed across and down, on the ground, and A held.
-        patience: truncate the episode after this many frames without progress.
+        patience: truncate the episode after this many frames without new or higher ground.
         render_mode: "human" or "rgb_array".
     """
     env_id = str(env_id).removeprefix(NAMESPACE)
@@ -210,9 +211,7 @@ def make_mario(
 def _on_backend(
     stage: Stage, settings: Settings, backend: str, render_mode: str | None
 ) -> MarioEnv:
-    if backend not in BACKENDS:
-        suggestion = did_you_mean(str(backend), BACKENDS)
-        raise InputError(f"backend must be one of {BACKENDS}, not {backend!r}.{suggestion}")
+    check_choice("backend", backend, BACKENDS)
     if render_mode not in (None, *RENDER_MODES):
         raise InputError(f"render_mode must be None or one of {RENDER_MODES}, not {render_mode!r}.")
     if backend == "headless" and render_mode:

@@ -4,10 +4,9 @@ The stock environment does more than emulate: it writes to RAM and runs extra fr
 start screen and the animations between areas. These kernels do the same, so that RAM stays equal.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
 from alfagent.jit import kernel
+from alfagent.mario import memory
+from alfagent.mario.memory import Ram
 from alfagent.nes import Console, new_console, run_frame
 
 PLAYING, DIED, CLEARED = range(3)
@@ -15,19 +14,7 @@ PLAYING, DIED, CLEARED = range(3)
 # The longest real wait, a walk into a pipe between two areas, is a few hundred frames.
 MAX_SKIPPED_FRAMES = 10_000
 
-_PLAYER_STATE = 0x000E
-_OBJECT_TYPES = 0x0016
 _ENEMY_SLOTS = 5
-_PLAYER_FOOTING = 0x001D
-_PLAYER_Y_SCREEN = 0x00B5
-_AREA_CHANGE_TIMER = 0x06DE
-_STAGE = 0x075C
-_WORLD = 0x075F
-_AREA = 0x0760
-_GAME_MODE = 0x0770
-_INTRO_TIMER = 0x07A0
-_CLOCK_DIGITS = 0x07F8
-
 _DEAD = 0x06
 _IN_CONTROL = 0x08  # The states below it, death aside, are animations.
 _DYING = 0x0B
@@ -39,24 +26,24 @@ _START_BUTTON = 0x08
 
 
 @kernel
-def is_dying(ram: NDArray[np.uint8]) -> bool:
+def is_dying(ram: Ram) -> bool:
     """Whether Mario has been hit or has fallen below the screen."""
-    return bool(ram[_PLAYER_STATE] == _DYING or ram[_PLAYER_Y_SCREEN] > 1)
+    return bool(ram[memory.PLAYER_STATE] == _DYING or ram[memory.Y_SCREEN] > 1)
 
 
 @kernel
-def is_dead(ram: NDArray[np.uint8]) -> bool:
-    return bool(ram[_PLAYER_STATE] == _DEAD)
+def is_dead(ram: Ram) -> bool:
+    return bool(ram[memory.PLAYER_STATE] == _DEAD)
 
 
 @kernel
-def flag_get(ram: NDArray[np.uint8]) -> bool:
+def flag_get(ram: Ram) -> bool:
     """Whether Mario is on the flagpole or has reached a castle's axe."""
-    if ram[_GAME_MODE] == _VICTORY_MODE:
+    if ram[memory.GAME_MODE] == _VICTORY_MODE:
         return True
-    if ram[_PLAYER_FOOTING] == _CLIMBING:  # which he also is on a vine
+    if ram[memory.FOOTING] == _CLIMBING:  # which he also is on a vine
         for slot in range(_ENEMY_SLOTS):
-            if ram[_OBJECT_TYPES + slot] in (_BOWSER, _FLAGPOLE):
+            if ram[memory.OBJECT_TYPE + slot] in (_BOWSER, _FLAGPOLE):
                 return True
     return False
 
@@ -69,20 +56,20 @@ def step_frame(core: int, console: Console, buttons: int) -> int:
         return CLEARED
     if is_dying(console) or is_dead(console):
         return DIED
-    if 1 < console[_AREA_CHANGE_TIMER] < 255:
-        console[_AREA_CHANGE_TIMER] = 1
+    if 1 < console[memory.AREA_CHANGE_TIMER] < 255:
+        console[memory.AREA_CHANGE_TIMER] = 1
     for _ in range(MAX_SKIPPED_FRAMES):
         if not _is_occupied(console):
             return PLAYING
-        console[_INTRO_TIMER] = 0
+        console[memory.INTRO_TIMER] = 0
         run_frame(core, console, 0)
     return DIED  # The stock environment would never return.
 
 
 @kernel
-def _is_occupied(ram: NDArray[np.uint8]) -> bool:
-    animated = ram[_PLAYER_STATE] < _IN_CONTROL and not is_dead(ram)
-    return bool(animated or ram[_GAME_MODE] == _VICTORY_MODE)
+def _is_occupied(ram: Ram) -> bool:
+    animated = ram[memory.PLAYER_STATE] < _IN_CONTROL and not is_dead(ram)
+    return bool(animated or ram[memory.GAME_MODE] == _VICTORY_MODE)
 
 
 def boot(core: int, world: int, stage: int, area: int) -> Console:
@@ -104,19 +91,20 @@ def _start_stage(core: int, console: Console, world: int, stage: int, area: int)
         clock_is_set |= before != 0
         run_frame(core, console, _START_BUTTON)
         if not clock_is_set:
-            console[_WORLD], console[_STAGE], console[_AREA] = world - 1, stage - 1, area - 1
+            console[memory.WORLD], console[memory.STAGE] = world - 1, stage - 1
+            console[memory.AREA] = area - 1
         run_frame(core, console, 0)
         if not clock_is_set:
-            console[_INTRO_TIMER] = 0
+            console[memory.INTRO_TIMER] = 0
         elif _clock(console) < before:
             return True
     return False
 
 
 @kernel
-def _clock(ram: NDArray[np.uint8]) -> int:
+def _clock(ram: Ram) -> int:
     """The stock environment joins the cells as decimal text, even if one holds more than 9."""
     clock = 0
-    for cell in ram[_CLOCK_DIGITS : _CLOCK_DIGITS + 3]:
+    for cell in ram[memory.CLOCK_DIGITS : memory.CLOCK_DIGITS + 3]:
         clock = clock * (10 if cell < 10 else 100 if cell < 100 else 1000) + int(cell)
     return clock

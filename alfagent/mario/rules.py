@@ -15,7 +15,8 @@ BUTTONS = ("up", "down", "left", "right", "A", "B")
 _BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
 
 # What frontier search tries, as often as each is listed. Up does nothing that it needs.
-_MOVES = 4 * ["right B"] + 6 * ["right B A"] + 3 * ["left B"] + 2 * ["left B A", "A", ""] + ["down"]
+_MOVES = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
+_MOVES += ["right", "down"]
 USEFUL_ACTIONS = np.array(
     [[np.nan] + [button in move.split() for button in BUTTONS[1:]] for move in _MOVES]
 )
@@ -24,6 +25,7 @@ STALLED = 3  # beside PLAYING, DIED and CLEARED
 CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut
 MAX_FRAMES = 12_000  # the game's own clock runs out before this
 _MAX_AREAS = 8
+_STANDING_SPEED, _WALKING_SPEED = 8, 24  # above the second, a jump goes a block higher
 _LONGEST_WALK_BACK = 512  # pixels; the screen does not scroll left
 
 # What the rules remember of an episode. It holds no pointers, so it can be copied as bytes.
@@ -37,7 +39,8 @@ LEDGER = np.dtype(
         ("frame", np.int64),
         ("held", np.int64),  # the buttons of the last frame
         ("progress", np.int64),
-        ("progress_frame", np.int64),  # when it last rose
+        ("footing", np.int64),  # the height of the highest ground since progress last rose
+        ("gain_frame", np.int64),  # when either last rose
         ("score", np.float64),
         ("behind", np.int64),  # pixels from the furthest point reached in this area
         ("areas", np.int32, _MAX_AREAS),
@@ -81,7 +84,7 @@ def settle(ram: Ram, ledger: Ledger, status: int) -> tuple[float, int]:
         return 0.0, DIED  # a warp zone leads to another stage's flag
     before, ledger["score"] = ledger["score"], _score(ram, ledger)
     reward = ledger["score"] - before + (CLEAR_BONUS if status == CLEARED else 0)
-    waited = ledger["frame"] - ledger["progress_frame"]
+    waited = ledger["frame"] - ledger["gain_frame"]
     if status == PLAYING and (waited >= ledger["patience"] or ledger["frame"] >= MAX_FRAMES):
         return reward, STALLED
     return reward, status
@@ -101,10 +104,12 @@ def _score(ram: Ram, ledger: Ledger) -> float:
         ledger["areas"][slot], ledger["furthest"][slot] = area, x
     if x > ledger["furthest"][slot]:
         ledger["progress"] += x - ledger["furthest"][slot]
-        ledger["progress_frame"], ledger["furthest"][slot] = ledger["frame"], x
+        ledger["gain_frame"], ledger["furthest"][slot], ledger["footing"] = ledger["frame"], x, 0
     ledger["behind"] = ledger["furthest"][slot] - x
-    height = min(max(255 - y_of(ram, 0), 0), 255) / 256 if ram[memory.SWIMMING] else 0.0
-    return float(ledger["progress"] + height)
+    height = min(max(255 - y_of(ram, 0), 0), 255)
+    if ram[memory.FOOTING] == 0 and height > ledger["footing"]:  # some ways on start with a climb
+        ledger["gain_frame"], ledger["footing"] = ledger["frame"], height
+    return float(ledger["progress"] + (height / 256 if ram[memory.SWIMMING] else 0.0))
 
 
 @kernel
@@ -114,7 +119,7 @@ def _area(ram: Ram) -> int:
 
 @kernel
 def place_of(ram: Ram, behind: int) -> int:
-    """A patch of the stage, with the state of its maze.
+    """A patch of the stage, with Mario's gait and the state of the maze.
 
     Mid-jump is no place to set out from, and nor is where a wrong turn has sent Mario back to.
     """
@@ -123,14 +128,16 @@ def place_of(ram: Ram, behind: int) -> int:
     place = _area(ram)
     for address in (memory.ENTRANCE_PAGE, memory.MAZE_CHECKS_MET, memory.MAZE_CHECKS_PASSED):
         place = place << 8 | int(ram[address])
-    place = place << 2 | _hidden_blocks_near(ram) & 3  # one that has been found is a new foothold
-    return (place << 10 | max(x_of(ram, 0), 0) // 48) << 4 | (y_of(ram, 0) // 32 & 15)
+    column, speed = max(x_of(ram, 0), 0) >> 4, np.int8(ram[memory.X_SPEED])
+    place = place << 2 | int(speed > -_STANDING_SPEED) + int(speed > _WALKING_SPEED)
+    place = place << 2 | _hidden_blocks_near(ram, column) & 3  # a found one is a new foothold
+    return (place << 10 | column) << 4 | (y_of(ram, 0) // 32 & 15)
 
 
 @kernel
-def _hidden_blocks_near(ram: Ram) -> int:
+def _hidden_blocks_near(ram: Ram, centre: int) -> int:
     count = 0
-    for column in range((x_of(ram, 0) >> 4) - 2, (x_of(ram, 0) >> 4) + 4):
+    for column in range(centre - 3, centre + 7):
         for row in range(memory.BLOCK_ROWS):
             count += block_at(ram, column, row) == memory.HIDDEN_COIN_BLOCK
     return count

@@ -52,6 +52,7 @@ def _check_game(game: Any) -> None:
         raise InputError(OTHER_GAME)
     if not isinstance(game, SuperMarioBrosEnv | MarioEnv):
         raise InputError(f"RamTileObservation needs gym-super-mario-bros, not {game}.")
-    lost_levels = isinstance(game, SuperMarioBrosEnv) and game._lost_levels
-    if lost_levels and (game._target_world or 1) > LOST_LEVELS_WORLDS:
+    if isinstance(game, MarioEnv) or not game._lost_levels:
+        return
+    if (game._target_world or 1) > LOST_LEVELS_WORLDS:
         raise InputError(MISSING_WORLD)

@@ -6,8 +6,8 @@ from alfagent.nes import bus, execution, ppu
 from alfagent.nes.cartridge import NMI_VECTOR, RESET_VECTOR, Cartridge
 from alfagent.nes.cpu import INTERRUPT_DISABLE, Cpu
 from alfagent.nes.discovery import discover
+from alfagent.nes.host import ENTRY_POINT, host_machine
 from alfagent.nes.ir import Function, constant_bytes
-from alfagent.nes.loader import ENTRY_POINT, host_machine
 from alfagent.nes.regions import Region, find_regions
 
 # nes-py's step, which is half a cycle longer than the average video frame.

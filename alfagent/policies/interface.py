@@ -115,10 +115,14 @@ def _fit_scaling(space: Space, samples: Doubles) -> Doubles:
         deviation = samples.std(axis=0)
         varies = deviation > 1e-6 * np.abs(samples).max(axis=0)
         observed = ~bounded | (varies & (samples.dtype.kind == np.dtype(space.dtype).kind))
-        centre[observed] = samples.mean(axis=0)[observed]
-        spread[observed & varies] = 2 * deviation[observed & varies]
+        centre[observed] = np.median(samples, axis=0)[observed]
+        # The zero of a signed quantity, such as a speed, says more than a few episodes do.
+        centre[observed & (samples.min(axis=0) < 0) & (samples.max(axis=0) > 0)] = 0
         normalised = np.isin(low, (-1, 0)) & (high == 1)
-        centre[normalised], spread[normalised] = 0, 1
+        spread[observed & varies] = 2 * deviation[observed & varies]
+        spread[normalised] = 1
+        if normalised.all():
+            centre[:] = 0
     return np.stack([centre, 1 / spread])
 
 

@@ -1,5 +1,7 @@
-"""Selection strategies other than ALF's own. Their machinery is imported when a run starts."""
+"""Selection strategies other than ALF's own."""
 
-from alfagent.selection.settings import MetaModelTournament, Tournament, selection_from_state
+from alfagent.selection.meta_model import MetaModelTournament
+from alfagent.selection.saved import selection_from_state
+from alfagent.selection.tournament import Tournament
 
 __all__ = ["MetaModelTournament", "Tournament", "selection_from_state"]

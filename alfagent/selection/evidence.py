@@ -1,4 +1,4 @@
-"""What real comparisons have shown: examples to learn from, and how often the classifier is right."""
+"""What real comparisons have shown: examples to learn from, and the hit rate of the classifier."""
 
 import math
 

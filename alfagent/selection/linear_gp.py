@@ -109,7 +109,8 @@ def _evolve(
 ) -> Program:
     """Steady-state tournaments on the training set. The validation set helps pick the result."""
     errors = np.empty(len(programs))
-    best, least = programs[0].copy(), math.inf
+    best: Program = programs[0].copy()
+    least = math.inf
     for turn in range(len(programs) + TOURNAMENTS):
         child = turn
         if turn >= len(programs):

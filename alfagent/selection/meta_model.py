@@ -3,27 +3,95 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
 
+from alfagent.config import check_choice, setting
+from alfagent.errors import InputError
 from alfagent.evolution.breeder import Breeder
-from alfagent.evolution.strategy import Context
+from alfagent.evolution.strategy import Context, Strategy
 from alfagent.policies.network import Doubles
 from alfagent.records import Individual, SpeciesCensus, State
-from alfagent.selection.classifiers import Predictor, train
+from alfagent.selection.classifiers import BUILT_IN, Classifier, Predictor, train
 from alfagent.selection.evidence import Examples, TrackRecord
 from alfagent.selection.features import SHARED_STEPS, Profiler
-from alfagent.selection.tournament import TournamentStrategy
-from alfagent.selection.verdicts import Pair, Verdict, combine
+from alfagent.selection.tournament import Tournament, TournamentStrategy
+from alfagent.selection.verdicts import COMBINATIONS, Pair, Verdict, combine
 
-if TYPE_CHECKING:
-    from alfagent.selection.settings import MetaModelTournament
+
+@dataclass(frozen=True, kw_only=True)
+class MetaModelTournament(Tournament):
+    """Tournaments in which a classifier saves evaluations (Ziegler and Banzhaf, 2003).
+
+    Args:
+        judge: as for `Tournament`.
+        classifier: "logistic", the paper's "linear-gp", or an object with scikit-learn's `fit`
+            and `predict_proba`. A copy of it is fitted in each generation.
+        confidence: the paper's k. A prediction is accepted if its confidence is above it.
+        combination: "complement" for the paper's equations 15 and 16, "highest" for its 14.
+        window: the generations whose real comparisons are learned from. None is all.
+        warm_up: the first generations, in which everyone is evaluated.
+        full_evaluation_interval: everyone is evaluated once in this many generations. 0 is never.
+        tolerance: the difference in fitness that is not yet clear, in standard deviations.
+        safeguard: evaluate everyone while the hit rate is no better than chance.
+        brood: the offspring from which the classifier picks each one that is born.
+        evaluate_winners: evaluate a predicted winner that has never been, before it breeds.
+    """
+
+    kind: ClassVar[str] = "meta-model"
+
+    # The paper's
+    classifier: str | Classifier = "logistic"
+    confidence: float = setting(0.65, 0, 1)
+    combination: Literal["complement", "highest"] = "complement"
+    window: int | None = setting(5, 1)
+    warm_up: int = setting(5, 0)
+    full_evaluation_interval: int = setting(5, 0)
+    tolerance: float = setting(0.05, 0)
+
+    # Our additions
+    safeguard: bool = True
+    brood: int = setting(8, 1, 1000)
+    evaluate_winners: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("combination", self.combination, COMBINATIONS)
+        if isinstance(self.classifier, str):
+            check_choice("classifier", self.classifier, BUILT_IN)
+        elif isinstance(self.classifier, type) or not all(
+            hasattr(self.classifier, method) for method in ("fit", "predict_proba")
+        ):
+            raise InputError(
+                "classifier must be a name, or an instance with fit and predict_proba, "
+                f"not {self.classifier!r}."
+            )
+
+    @classmethod
+    def paper(cls, **overrides: Any) -> Self:
+        """The method of the paper's section 6, without our additions to it."""
+        published: dict[str, Any] = {
+            "classifier": "linear-gp",
+            "confidence": 0.65,
+            "combination": "complement",
+            "window": 5,
+            "warm_up": 5,
+            "full_evaluation_interval": 5,
+            "safeguard": False,
+            "brood": 1,
+            "evaluate_winners": False,
+        }
+        return cls(**published | overrides)
+
+    def start(self, context: Context) -> Strategy:
+        return MetaModelStrategy(context, self)
 
 
 class MetaModelStrategy(TournamentStrategy):
-    def __init__(self, context: Context, settings: "MetaModelTournament") -> None:
+    def __init__(self, context: Context, settings: MetaModelTournament) -> None:
         super().__init__(context, settings.judge, settings.tolerance)
         self._settings = settings
         self._profiler = Profiler(context)

@@ -1,16 +1,51 @@
 """Tournaments of four: two comparisons, whose winners breed to replace the losers."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
 
 from numpy.random import Generator
 
-from alfagent.evolution.strategy import Context
+from alfagent.config import check_settings
+from alfagent.errors import InputError
+from alfagent.evolution.strategy import Context, Strategy
 from alfagent.records import Individual, SpeciesCensus, State
 from alfagent.selection.referees import FitnessReferee, Judge, JudgeReferee, Referee
 from alfagent.selection.verdicts import Pair
 
 SPECIES = 0  # the only one
+NOT_SAVED = "not saved"  # stands in a file for the user's own code
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tournament:
+    """Tournaments of four, in a population of `ALFConfig.population_size`.
+
+    Args:
+        judge: takes the place of a fitness. `judge(first, second)` gets two agents that have
+            `predict`, and returns the better one, or None if neither is clearly better.
+    """
+
+    kind: ClassVar[str] = "tournament"
+
+    judge: Judge | None = None
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if self.judge is not None and not callable(self.judge):
+            raise InputError(f"judge must be a function of two agents, not {self.judge!r}.")
+
+    def start(self, context: Context) -> Strategy:
+        return TournamentStrategy(context, self.judge)
+
+    def state(self) -> State:
+        state: State = {"kind": self.kind}
+        for spec in dataclasses.fields(self):
+            value = getattr(self, spec.name)
+            state[spec.name] = value if isinstance(value, str | int | float | None) else NOT_SAVED
+        return state
 
 
 class TournamentStrategy:

@@ -19,6 +19,7 @@ class Verdict(IntEnum):
 
 
 MIRRORED = np.array([Verdict.SECOND, Verdict.FIRST, Verdict.UNCLEAR])  # with the pair swapped
+COMBINATIONS = ("complement", "highest")
 
 
 def combine(confidences: Doubles, rule: str) -> tuple[list[Verdict], Doubles]:
