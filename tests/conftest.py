@@ -1,7 +1,7 @@
 import pytest
 from toy_envs import STAGE
 
-from alfagent import ALF, ALFConfig
+from alfagent import ALF
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +12,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def mario_agent(tmp_path_factory):
     """The file of an agent that clears the first stage."""
-    config = ALFConfig(frontier=True)
-    with ALF("MlpPolicy", STAGE, config=config, seed=0, storage=None) as model:
+    with ALF("MlpPolicy", STAGE, seed=0, storage=None) as model:
         assert model.learn(2000).solved
         return model.save(tmp_path_factory.mktemp("agents") / "mario")

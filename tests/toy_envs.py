@@ -117,7 +117,7 @@ SPACE_PAIRS = list(zip(OBSERVATION_SPACES, ACTION_SPACES, strict=True))
 
 def learner(env=NoisyEcho, policy="MlpPolicy", settings=None, **options):
     """A small learner in one process, which by default never finishes and writes nothing."""
-    config = ALFConfig(population_size=12, frontier=True).updated(settings or {})
+    config = ALFConfig(population_size=12).updated(settings or {})
     defaults = {"fitness_threshold": NEVER, "seed": 1, "n_jobs": 1, "storage": None}
     return ALF(policy, env, config=config, **defaults | options)
 

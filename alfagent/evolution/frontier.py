@@ -92,7 +92,7 @@ class Frontier:
             self._other_rate += (1 - MEMORY) * (sum(found.values()) / len(found) - self._other_rate)
 
     def _hold(self, lead: Branch, rng: Generator) -> bool:
-        """Branch at the next step of the lead's move on which it acts otherwise, if there is one."""
+        """Branch at the next step of its move on which the lead acts otherwise, if any."""
         actions = _trace(lead.child).actions
         return any(
             misses(actions[step], lead.move.target) and self._try(lead.child, step, rng, lead.move)

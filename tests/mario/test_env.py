@@ -58,7 +58,6 @@ def test_vectors_and_episode_statistics(backend):
 
 
 def test_record_video_gets_a_moving_picture():
-    pytest.importorskip("moviepy")
     with gym.wrappers.RecordVideo(make_mario(STAGE, render_mode="rgb_array"), "films") as env:
         env.reset()
         for _ in range(8):

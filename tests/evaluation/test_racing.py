@@ -1,0 +1,70 @@
+from collections import Counter
+
+import pytest
+from toy_envs import NoisyEcho, learner
+
+from alfagent.seeding import FIRST_TRAINING_SEED
+
+
+def run(env, count, **options):
+    seen, model = [], learner(env, **options)
+    model.learn(count, lambda variables, _: seen.append(variables["generation"]) or True)
+    return model, seen
+
+
+class Lottery(NoisyEcho):
+    """Pays 0 or 10 whatever the agent does."""
+
+    def step(self, action):
+        return self.observe(), 10.0 * self.np_random.integers(2), True, False, {}
+
+
+def test_contenders_play_more_episodes_than_losers():
+    _, (generation,) = run(NoisyEcho, 1, settings={"population_size": 27})
+    raced = [each for each in generation.evaluations if each.purpose == "selection"]
+    assert Counter(each.episodes for each in raced) == {1: 18, 3: 6, 7: 3}
+    ranking = sorted(generation.born, key=lambda each: each.merit)
+    episodes = {each.individual: each.episodes for each in raced}
+    assert [episodes[each.id] for each in ranking] == sorted(episodes.values())
+
+
+def test_a_generation_shares_its_seeds():
+    _, generations = run(Lottery, 5)
+    for generation in generations:
+        assert len({each.fitness for each in generation.evaluations if each.episodes == 1}) == 1
+
+
+@pytest.mark.parametrize(("threshold", "solved"), [(2, True), (6, False)])
+def test_luck_solves_nothing(threshold, solved):
+    model, _ = run(Lottery, 40, fitness_threshold=threshold)
+    assert model.solved == solved
+    assert model.best_fitness == pytest.approx(5, abs=2)
+
+
+def test_an_easy_task_ends_with_the_first_heat():
+    model, (generation,) = run(Lottery, 1, fitness_threshold=0, settings={"population_size": 50})
+    assert model.solved
+    assert model.num_evaluations == sum(each.fitness is not None for each in generation.born) == 16
+
+
+def test_a_task_without_a_threshold_improves():
+    model, generations = run(NoisyEcho, 15, fitness_threshold=None)
+    assert not model.solved
+    assert generations[-1].mean_fitness > generations[0].mean_fitness
+    assert model.best_fitness > 7
+
+
+def test_every_step_is_counted_and_no_low_seed_is_used():
+    class Counting(NoisyEcho):
+        steps = 0
+
+        def reset(self, *, seed=None, options=None):
+            assert seed >= FIRST_TRAINING_SEED
+            return super().reset(seed=seed)
+
+        def step(self, action):
+            self.steps += 1
+            return super().step(action)
+
+    model, _ = run(env := Counting(), 4)
+    assert model.num_timesteps == env.steps
