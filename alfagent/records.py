@@ -14,7 +14,7 @@ NO_PLACE = -1
 SNAPSHOT_INTERVAL = 4  # steps
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(eq=False)
 class Trace:
     """One episode, a row a step: enough to resume it anywhere and to branch off it."""
 
@@ -37,7 +37,7 @@ class Heritage(NamedTuple):
     """What an offspring may reuse of its first parent."""
 
     trace: Trace
-    shared_steps: int = 0  # it is known to act like the parent on at least this many
+    branch_step: int | None = None  # the first on which it acts otherwise, if it was bred for that
 
 
 @dataclass(slots=True, eq=False)

@@ -2,14 +2,16 @@
 
 import json
 import multiprocessing
+import resource
 import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import click
 
@@ -72,6 +74,27 @@ class Stopwatch:
         yield
         self._start += time.process_time() - before
 
+    def paused_in(self, owner: Any, name: str) -> AbstractContextManager[Any]:
+        """Within this, the clock stands still during calls of that function or method."""
+        return mock.patch.object(owner, name, self.paused()(getattr(owner, name)))
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    """By the clock on the wall."""
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def deadline(seconds: float) -> Callable[..., bool]:
+    """A callback that stops training after this long by the clock on the wall."""
+    end = time.perf_counter() + seconds
+    return lambda *_: time.perf_counter() < end
+
 
 def grouped(rows: Iterable[Row], *columns: str) -> Iterator[tuple[Row, list[Row]]]:
     groups: defaultdict[tuple[Any, ...], list[Row]] = defaultdict(list)
@@ -85,8 +108,9 @@ def mean(rows: Sequence[Row], column: str) -> float | None:
     return statistics.fmean(values) if values else None
 
 
-def median(rows: Sequence[Row], column: str) -> float:
-    return statistics.median(row[column] for row in rows)
+def median(rows: Sequence[Row], column: str) -> float | None:
+    values = [row[column] for row in rows if column in row]
+    return statistics.median(values) if values else None
 
 
 def share(rows: Sequence[Row], column: str) -> str:

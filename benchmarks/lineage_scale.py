@@ -16,16 +16,15 @@ import click
 
 from alfagent.report import write_report
 from alfagent.storage import LineageDB, Recorder
+from benchmarks.harness import peak_megabytes
 from tests.storage.synthetic import SyntheticRun, make_settings
 
 BIRTHS, CONNECTIONS, RUN = 75, 300, "scale"
 
 
 def record(path: Path, n_genomes: int) -> None:
-    run, recorder = (
-        SyntheticRun(BIRTHS, CONNECTIONS),
-        Recorder.start(path, make_settings(), name=RUN),
-    )
+    run = SyntheticRun(BIRTHS, CONNECTIONS)
+    recorder = Recorder.start(path, make_settings(), name=RUN)
     recorder.record(*run.step())  # loads the compiled code
     cpu = wall = 0.0
     while run.n_born < n_genomes:
@@ -34,8 +33,7 @@ def record(path: Path, n_genomes: int) -> None:
         recorder.record(*step)
         cpu, wall = cpu + time.process_time(), wall + time.perf_counter()
         if run.number in (200, 2000) or run.n_born >= n_genomes:
-            megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            show(f"peak memory at generation {run.number:,}", f"{megabytes:.0f} MB")
+            show(f"peak memory at generation {run.number:,}", f"{peak_megabytes():.0f} MB")
     recorder.close()
     cpu, wall = (1000 * seconds / (run.number - 1) for seconds in (cpu, wall))
     show(f"record, {BIRTHS} newborns", f"{cpu:.2f} ms ({wall:.2f} ms by the clock)")

@@ -15,7 +15,9 @@ FRAME_SKIP = Settings().frame_skip
 
 
 def stage_id(stage: str) -> str:
-    return f"SuperMarioBros-{stage}-v0"
+    """Of "4-2", or of "L4-2" in the Lost Levels."""
+    game = "SuperMarioBros2" if stage.startswith("L") else "SuperMarioBros"
+    return f"{game}-{stage.removeprefix('L')}-v0"
 
 
 def run_alf(
@@ -28,13 +30,12 @@ def run_alf(
     model.learn(
         FOREVER, lambda *_: clock.seconds < seconds and model.num_timesteps * FRAME_SKIP < frames
     )
-    return {"seconds": clock.seconds} | describe(model)
+    return {"seconds": clock.seconds, "cleared": clears_on_nes_py(model)} | describe(model)
 
 
 def describe(model: ALF) -> Row:
     unpruned = model.unpruned_size or (model.policy.n_hidden, model.policy.n_connections)
     return {
-        "cleared": model.solved and clears_on_nes_py(model),
         "distance": model.best_fitness - CLEAR_BONUS * model.solved,
         "frames": model.num_timesteps * FRAME_SKIP,
         "evaluations": model.num_evaluations,

@@ -22,12 +22,8 @@ HIPS = (0.1, 0.1, -0.1, -0.1)  # ahead of the centre of mass
 SEGMENT = 0.07  # the length of a thigh and of a shank
 REST, SWING = (0.5, -1.0), (0.7, 0.8)  # of hip and knee: the middle of the range, and half of it
 SERVO_GAIN, SERVO_SPEED = 30.0, 5.0
-STIFFNESS, DAMPING, FRICTION, GRIP = (
-    1500.0,
-    20.0,
-    0.8,
-    40.0,
-)  # GRIP: per m/s of slip, up to the cone
+STIFFNESS, DAMPING, FRICTION = 1500.0, 20.0, 0.8
+GRIP = 40.0  # for each m/s of slip, up to the cone of friction
 STANDING, LOWEST, STEEPEST = 0.12, 0.05, 0.7  # it has fallen beyond the last two
 DT, SUBSTEPS, STEPS, CLOCK_HZ = 0.0025, 20, 80, 2.0  # four seconds, under control at 20 Hz
 

@@ -24,4 +24,5 @@ def test_page(page):
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, monkeypatch):
     monkeypatch.setattr("sys.argv", [str(script)])
+    monkeypatch.setattr("builtins.input", lambda _: "1")
     runpy.run_path(str(script), run_name="__main__")

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from toy_envs import STAGE, Corridor, Echo, NoisyEcho, history, learner
+from toy_envs import STAGE, Corridor, Echo, NoisyEcho, history, learner, start_python
 
 from alfagent import ALF
 from alfagent.errors import InputError
@@ -81,3 +81,17 @@ def test_any_genome_becomes_an_agent():
     assert revived.policy.genome == model.policy.genome
     assert Path("runs.db").read_bytes() == before
     assert LineageDB("runs.db").best(revived.learn(2).run_name).id != best.id
+
+
+def test_a_killed_run_resumes_exactly():
+    script = f"""
+from toy_envs import learner
+learner("{STAGE}", storage="killed.db", run_name="run").learn(10**6, lambda *_: print(flush=True))
+"""
+    with start_python("-c", script) as process:
+        finished = sum(process.stdout.readline() == "\n" for _ in range(5))
+        process.kill()
+    resumed = ALF.resume("killed.db", "run", n_jobs=1)
+    assert resumed.generation >= finished == 5
+    whole = learner(STAGE, storage="unbroken.db", run_name="run").learn(resumed.generation + 3)
+    assert history(resumed.learn(3)) == history(whole)

@@ -1,10 +1,13 @@
 """Exact reuse of the steps on which an offspring acts as its parent did."""
 
+import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from alfagent.evaluation.episode import Episode, Outcome
+from alfagent.genome import Floats
 from alfagent.policies.network import Network, first_difference
 from alfagent.records import SNAPSHOT_INTERVAL, Heritage, Trace
 
@@ -31,17 +34,16 @@ def replay(
             remainders[index] = episode
     for index, outcome in zip(remainders, play(list(remainders.values())), strict=True):
         if index in prefixes and outcome.trace is not None:
-            outcome = _outcome(_spliced(*prefixes[index], outcome.trace), outcome.steps)
+            outcome = _outcome(_Spliced(*prefixes[index], outcome.trace), outcome.steps)
         outcomes[index] = outcome
     return [outcomes[index] for index in range(len(episodes))]
 
 
 def divergence(network: Network, heritage: Heritage) -> int | None:
     """The first step on which the network acts unlike the parent, or None if it never does."""
-    trace = heritage.trace
-    start = 0 if network.recurrent else heritage.shared_steps  # memory has to be built up
-    values = network.new_values()
-    step = first_difference(network, values, trace.inputs, trace.actions, start, len(trace))
+    trace, step = heritage
+    if step is None:
+        step = first_difference(network, network.new_values(), trace.inputs, trace.actions)
     return step if step < len(trace) else None
 
 
@@ -50,20 +52,37 @@ def resumed(episode: Episode, parent: Trace, start: int) -> Episode:
     network, values = episode.network, None
     if network.recurrent:
         values = network.new_values()
-        first_difference(network, values, parent.inputs, parent.actions, 0, start)
+        first_difference(network, values, parent.inputs[:start], parent.actions[:start])
     snapshot = parent.snapshots[start // SNAPSHOT_INTERVAL]
     return episode._replace(max_steps=episode.max_steps - start, snapshot=snapshot, values=values)
 
 
-def _spliced(parent: Trace, start: int, rest: Trace) -> Trace:
-    return Trace(
-        inputs=np.concatenate([parent.inputs[:start], rest.inputs]),
-        places=np.concatenate([parent.places[:start], rest.places]),
-        actions=np.concatenate([parent.actions[:start], rest.actions]),
-        rewards=np.concatenate([parent.rewards[:start], rest.rewards]),
-        snapshots=parent.snapshots[: start // SNAPSHOT_INTERVAL] + rest.snapshots,
-        success=rest.success,
-    )
+class _Spliced(Trace):
+    """A parent's episode up to `start`, then another.
+
+    The inputs are most of a trace. A whole lineage shares them in pieces, joined only on demand.
+    """
+
+    def __init__(self, parent: Trace, start: int, rest: Trace) -> None:
+        self.places = np.concatenate([parent.places[:start], rest.places])
+        self.actions = np.concatenate([parent.actions[:start], rest.actions])
+        self.rewards = np.concatenate([parent.rewards[:start], rest.rewards])
+        self.snapshots = parent.snapshots[: start // SNAPSHOT_INTERVAL] + rest.snapshots
+        self.success = rest.success
+        pieces = parent.pieces if isinstance(parent, _Spliced) else {0: parent.inputs}
+        # By their first step. Each ends where the next begins.
+        self.pieces: dict[int, Floats] = {k: piece for k, piece in pieces.items() if k < start}
+        self.pieces[start] = rest.inputs
+
+    @property
+    def inputs(self) -> Floats:  # type: ignore[override]
+        return _joined_inputs(self)
+
+
+@functools.lru_cache(maxsize=8)
+def _joined_inputs(trace: _Spliced) -> Floats:
+    spans = itertools.pairwise([*trace.pieces, len(trace)])
+    return np.concatenate([trace.pieces[start][: stop - start] for start, stop in spans])
 
 
 def _outcome(trace: Trace, steps: int) -> Outcome:

@@ -70,14 +70,14 @@ class Breeder:
         genome: Genome,
         parents: Sequence[Individual],
         operators: tuple[str, ...],
-        shared_steps: int = 0,
+        branch_step: int | None = None,
     ) -> Individual:
         parent_ids = tuple(parent.id for parent in parents)
         child = Individual(self.next_id, self.generation, genome, parent_ids, operators)
         if parents:
             child.merit = sum(parent.merit for parent in parents) / len(parents)
             if parents[0].trace is not None:
-                child.heritage = Heritage(parents[0].trace, shared_steps)
+                child.heritage = Heritage(parents[0].trace, branch_step)
         self.next_id += 1
         self.born.append(child)
         return child

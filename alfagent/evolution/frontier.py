@@ -120,7 +120,7 @@ class Frontier:
         network, margin = self._networks[parent.id], 0.25 + rng.random()
         outgoing = steer(network, trace.inputs, step, move.target, margin)
         if genome := with_detector(parent.genome, incoming, outgoing):
-            child = self._breeder.adopt(genome, [parent], ("frontier",), shared_steps=step)
+            child = self._breeder.adopt(genome, [parent], ("frontier",), branch_step=step)
             self._branches.append(Branch(child, step, move))
         return True
 

@@ -159,14 +159,12 @@ def respond(network: Network, values: Floats, observations: Floats) -> Floats:
 
 
 @kernel
-def first_difference(
-    network: Network, values: Floats, inputs: Floats, actions: Doubles, start: int, stop: int
-) -> int:
-    """Follow a recorded episode: the first step at which the network acts otherwise, or `stop`."""
+def first_difference(network: Network, values: Floats, inputs: Floats, actions: Doubles) -> int:
+    """Follow a recorded episode: the first step on which the network acts otherwise, or its end."""
     action = np.empty(len(network.heads), np.float64)
-    for step in range(start, stop):
+    for step in range(len(inputs)):
         act(network, values, inputs[step], action)
         for i in range(len(action)):
             if action[i] != actions[step, i]:
                 return step
-    return stop
+    return len(inputs)

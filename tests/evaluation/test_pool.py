@@ -76,6 +76,7 @@ def test_dask_gives_the_same_run_though_a_worker_is_killed(tmp_path):
         def count_tasks():
             return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
 
+        client.wait_for_workers(2)  # with one, joblib would play in this process
         before = count_tasks()
         Path("small.toml").write_text("population_size = 12")
         train = "train Pendulum-v1 --generations 1 --config small.toml --scheduler"
