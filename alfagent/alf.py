@@ -262,7 +262,7 @@ class ALF:
 
     def set_env(self, env: EnvLike, force_reset: bool = True) -> None:
         """Train on in another environment with the same spaces. The population is measured anew."""
-        self._trainer.change(env)
+        self._trainer.move_to(env)
 
     def set_random_seed(self, seed: int | None = None) -> None:
         if seed is not None:

@@ -19,7 +19,7 @@ from alfagent.assessment import MarioScore, clears_on_nes_py, score_mario
 from alfagent.errors import EpisodeError
 from alfagent.evaluation.pool import tie_to_parent
 from alfagent.mario.env import MarioEnv
-from alfagent.storage.files import make_parents, os_errors
+from alfagent.storage.files import make_parents, os_errors, refuse_database
 
 
 class Limits(NamedTuple):
@@ -60,8 +60,9 @@ class Destination(NamedTuple):
     def check(self) -> None:
         """Fail now rather than after the training."""
         with os_errors(f"write {self.path}"):
-            if self.path.suffix and self.path.is_dir():
+            if self.path.is_dir():
                 raise IsADirectoryError(errno.EISDIR, "It is a folder")
+            refuse_database(self.path)
             make_parents(self.path)
             tempfile.TemporaryFile(dir=self.path.parent).close()
 

@@ -60,13 +60,11 @@ class Progress:
         return cls(champion.genome, champion.id, rows=rows, genomes=genomes, **fields)
 
     def individuals(self) -> dict[int, Individual]:
-        """New copies, the champion first."""
+        """New copies, the champion first. The founders of a new population have no scores."""
         individuals = {}
         for number, generation, parents, operators, *scores in self.rows:
-            genome = self.genomes[number]
-            individuals[number] = Individual(
-                number, generation, genome, tuple(parents), tuple(operators), *scores
-            )
+            history: Any = (tuple(parents), tuple(operators), *scores) if self.training else ()
+            individuals[number] = Individual(number, generation, self.genomes[number], *history)
         return individuals
 
     def restarted(self) -> Self:

@@ -45,7 +45,7 @@ class Run:
         self._assemble(noisy=bool(training["noisy"]) if training else survey.noisy)
 
         individuals = progress.individuals()
-        self._immigrants = [] if training else list(map(_unscored, individuals.values()))
+        self._immigrants = [] if training else list(individuals.values())
         if training:
             self._breeder.yardstick.restore(training["yardstick"])
             for name, part in self._parts.items():
@@ -153,7 +153,7 @@ class Run:
         training = {name: part.state() for name, part in self._parts.items()} | {
             "yardstick": self._breeder.yardstick.state(),
             "noisy": self._context.noisy,
-            "survey": self._survey.digest,
+            "survey": [self._experiment.seed, self._survey.digest],
         }
         return Progress.of(
             champion,
@@ -175,7 +175,3 @@ class Run:
         self._strategy.restore(state, {member.id: member for member in members})
         for member in members:
             member.trace = None
-
-
-def _unscored(individual: Individual) -> Individual:
-    return Individual(individual.id, individual.generation, individual.genome)

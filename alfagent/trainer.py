@@ -13,10 +13,11 @@ from alfagent.config import is_whole
 from alfagent.environments import EnvLike, EnvSource
 from alfagent.errors import InputError
 from alfagent.evaluation.pool import Pool, user_chose_backend
-from alfagent.evaluation.survey import Survey, survey
+from alfagent.evaluation.survey import survey
 from alfagent.experiment import Experiment
 from alfagent.policies import Policy
 from alfagent.progress import Progress
+from alfagent.recognition import is_foreign
 from alfagent.records import Generation, Individual
 from alfagent.run import Run
 from alfagent.storage.agent_file import Origin
@@ -81,6 +82,12 @@ class Trainer:
         elif after.seed != before.seed:
             self._start_over(self.progress)
 
+    def move_to(self, env: EnvLike) -> None:
+        """As `change`, but an environment that cannot be shown to be the same counts as new."""
+        self.change(env)
+        if self._on_trial:
+            self._start_over(self.progress.restarted())
+
     def found_on(self, policy: Policy) -> None:
         """Start a new population from this network."""
         progress = self.progress
@@ -102,7 +109,7 @@ class Trainer:
         if not self.progress.rows:  # no genome depends on the scaling yet
             interface = self.experiment.interface.fitted_to(found.observations)
             self.experiment = dataclasses.replace(self.experiment, interface=interface)
-        elif self._on_trial and self._is_foreign(found):
+        elif self._on_trial and is_foreign(env, self.experiment, self.progress):
             if self._must_continue:
                 raise InputError(
                     "This environment does not play as the run's did, so the run cannot be resumed "
@@ -151,13 +158,6 @@ class Trainer:
         """What follows is recorded as a new run, linked to this one."""
         self.close(keep_env=True)
         self.progress, self.recorder, self._must_continue = progress, None, False
-
-    def _is_foreign(self, found: Survey) -> bool:
-        """One that does not repeat itself under a seed, such as a robot, gets the benefit."""
-        if self.progress.training is None or found.digest == self.progress.training.get("survey"):
-            return False
-        again = survey(self.source.env, self.experiment.interface, self.experiment.seed)
-        return again.digest == found.digest
 
     def _open_pool(self) -> Pool:
         factory = self.source.worker_factory() if self.n_jobs != 1 else None

@@ -2,7 +2,7 @@
 
 Both face one test, off the clock. Whenever a side's own measure of an agent reaches the threshold,
 that agent plays 100 unseen episodes, and the task is solved if their mean reaches it too.
-alfagent also runs such a test by itself. The last column leaves that one on its clock.
+alfagent also runs such a test by itself. That one is off the clock as well.
 """
 
 import click
@@ -48,17 +48,16 @@ def run_neat(env: gym.Env, seed: int, cap: float) -> Row:
 def run_alf(env: gym.Env, seed: int, cap: float) -> Row:
     # As with imports, loading the compiled code is on neither side's clock.
     ALF("MlpPolicy", env, config=ALFConfig(population_size=4), n_jobs=1, storage=None).learn(2)
-    clock, whole, solved, tested = Stopwatch(), Stopwatch(), False, None
+    clock, solved, tested = Stopwatch(), False, None
     model = ALF("MlpPolicy", env, seed=seed, n_jobs=1, storage=None)
     with clock.paused_in(RacingEvaluator, "_confirm"):
         while not (solved or model.solved) and clock.seconds < cap:
             model.learn(1)
             if model.best_fitness >= env.spec.reward_threshold and model.policy.genome != tested:
-                with clock.paused(), whole.paused():
+                with clock.paused():
                     tested = model.policy.genome
                     solved = passes(env, lambda seen: model.predict(seen)[0])
-    seconds = min(clock.seconds, cap) if solved else cap
-    return {"solved": solved, "seconds": seconds, "confirmed": whole.seconds if solved else cap}
+    return {"solved": solved, "seconds": min(clock.seconds, cap) if solved else cap}
 
 
 def run(task: str, learner: str, seed: int, cap: float) -> Row:
@@ -79,12 +78,7 @@ def main(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
     ]
     rows = harness.measure("control_duel", run, cases, jobs, only)
     harness.print_table(
-        key
-        | {
-            "solved": harness.share(runs, "solved"),
-            "median s": harness.median(runs, "seconds"),
-            "with its own test": harness.median(runs, "confirmed"),
-        }
+        key | {"solved": harness.share(runs, "solved"), "median s": harness.median(runs, "seconds")}
         for key, runs in harness.grouped(rows, "task", "learner")
     )
 

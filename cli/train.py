@@ -38,7 +38,7 @@ SELECTIONS = {"alf": None, "tournament": "Tournament", "meta-model": "MetaModelT
 @click.option("--scheduler", metavar="ADDRESS", help="Play episodes on this Dask cluster.")
 @click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=click.Path(),
     help="The agent's file, or a folder.  [default: a free name here]",
 )
 @db_option
@@ -63,7 +63,7 @@ def train(
     minutes: float | None,
     jobs: int,
     scheduler: str | None,
-    out: Path | None,
+    out: str | None,
     db: str,
     resume: str | None,
     **settings: Any,
@@ -77,8 +77,6 @@ def train(
         raise click.UsageError(f"A resumed run keeps its own settings, so it cannot take {extra}.")
     if scheduler and jobs == 1:
         raise click.UsageError("--jobs 1 plays in this process, so it cannot take --scheduler.")
-    if out is not None and out.resolve() == Path(db).resolve():
-        raise click.UsageError("--out would replace the database. Name another file.")
 
     from alfagent import ALF
     from alfagent.campaign import Limits
@@ -92,7 +90,7 @@ def train(
             model = _new_learner(env_ids[0], jobs, db, **settings)
         else:
             model = ALF.resume(db, resume, env_ids[0] if env_ids else None, n_jobs=jobs)
-        destination = _destination(model.run_name or env_ids[0], out)
+        destination = _destination(model.run_name or env_ids[0], out, db)
         results = [_train_here(model, destination, limits, scheduler)]
         click.echo(_describe(results[0], db))
     if len(results) < len(env_ids) or any(result.interrupted for result in results):
@@ -127,13 +125,17 @@ def _new_learner(env_id: str, jobs: int, db: str, **given: Any) -> ALF:
     )
 
 
-def _destination(label: str, out: Path | None, is_folder: bool = False) -> Destination:
+def _destination(label: str, out: str | None, db: str, is_folder: bool = False) -> Destination:
     from alfagent.campaign import Destination
+    from alfagent.storage.agent_file import agent_path
 
-    if out is None or is_folder or out.is_dir():
-        destination = Destination.for_run(label, out or Path())
+    path = Path(out or ".").expanduser()
+    if is_folder or path.is_dir() or str(out).endswith(("/", os.sep)):
+        destination = Destination.for_run(label, path)
     else:
-        destination = Destination(out, chosen_by_user=True)
+        destination = Destination(agent_path(path), chosen_by_user=True)
+    if destination.path.resolve() == Path(db).expanduser().resolve():
+        raise click.UsageError("--out would replace the database. Name another file.")
     destination.check()
     return destination
 
@@ -158,16 +160,16 @@ def _train_several(
     limits: Limits,
     jobs: int,
     scheduler: str | None,
-    out: Path | None,
+    out: str | None,
     db: str,
 ) -> list[Result]:
     from alfagent import campaign
 
-    if out is not None and out.suffix == ".zip":
+    if out is not None and out.endswith(".zip"):
         raise click.UsageError("With several ids, --out is a folder for their agents.")
     # Every mistake shows before any training, and the workers find the core compiled.
     models = [_new_learner(env_id, jobs, db, **settings) for env_id in env_ids]
-    destinations = [_destination(env_id, out, is_folder=True) for env_id in env_ids]
+    destinations = [_destination(env_id, out, db, is_folder=True) for env_id in env_ids]
     results: list[Result] = []
     if scheduler or jobs == 1:
         for model, destination in zip(models, destinations, strict=True):

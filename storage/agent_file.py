@@ -36,6 +36,11 @@ class SavedAgent(NamedTuple):
     origin: Origin | None
 
 
+def agent_path(given: PathLike) -> Path:
+    path = Path(given).expanduser()
+    return path if path.suffix else Path(f"{path}.zip")
+
+
 def write_agent(destination: PathLike | IO[bytes], agent: SavedAgent) -> Path | None:
     """Write to a binary file, or to a path, which gets ".zip" if it has no suffix."""
     members = _encode(agent)
@@ -43,9 +48,7 @@ def write_agent(destination: PathLike | IO[bytes], agent: SavedAgent) -> Path | 
         with os_errors("write the agent"):
             _write_zip(destination, members)
         return None
-    path = Path(destination).expanduser()
-    if not path.suffix:
-        path = Path(f"{path}.zip")
+    path = agent_path(destination)
     with atomic_write(path) as file:
         _write_zip(file, members)
     return path

@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from alfagent.errors import AlfagentError, FileFormatError, StorageError
+from alfagent.errors import AlfagentError, FileFormatError, InputError, StorageError
 
 type PathLike = str | os.PathLike[str]
 
+_SQLITE_HEADER = b"SQLite format 3\0"
 # What parsing and indexing raise when the data is not of the form that the code expects.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
@@ -56,6 +57,14 @@ def make_parents(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
 
 
+def refuse_database(path: Path) -> None:
+    """One misplaced argument must not cost every run that was ever recorded."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                raise InputError(f"{path} is a database, which this would replace. Name another.")
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete and on the disk."""
@@ -63,6 +72,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         target = path.resolve()  # write through a link, as `open` would
         if target.exists() and not target.is_file():
             raise StorageError(f"Cannot write {path}: it is not an ordinary file.")
+        refuse_database(path)
         make_parents(target)
         # Not from `tempfile`, whose files only their owner may read.
         draft = target.with_name(f".alfagent-{secrets.token_hex(8)}.tmp")

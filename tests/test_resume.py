@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
 import pytest
 from toy_envs import STAGE, Corridor, Echo, NoisyEcho, history, learner, start_python
 
@@ -95,3 +97,37 @@ learner("{STAGE}", storage="killed.db", run_name="run").learn(10**6, lambda *_: 
     assert resumed.generation >= finished == 5
     whole = learner(STAGE, storage="unbroken.db", run_name="run").learn(resumed.generation + 3)
     assert history(resumed.learn(3)) == history(whole)
+
+
+class LongCorridor(Corridor):
+    """Random play cannot tell it from the short one."""
+
+    length = 41
+
+    def observe(self):
+        super().observe()
+        return np.float32([np.cos(self.time), self.time / 40])
+
+
+def test_a_harder_environment_is_not_taken_for_solved():
+    model = learner(Corridor, fitness_threshold=None).learn(100)
+    loaded = ALF.load(model.save("agent"), LongCorridor, storage=None, n_jobs=1)
+    assert model.solved
+    model.set_env(LongCorridor)
+    assert not model.solved
+    assert model.learn(50).best_fitness == loaded.learn(50).best_fitness == 41
+
+
+@pytest.mark.parametrize("env", [Corridor, NoisyEcho])
+def test_another_seed_keeps_what_was_learned(env):
+    model = learner(env).learn(3)
+    loaded = ALF.load(model.save("agent"), env, seed=5, storage="runs.db", n_jobs=1).learn(1)
+    rows = LineageDB(loaded.storage).sql("SELECT fitness FROM genomes WHERE generation <= 3")
+    assert None not in [row["fitness"] for row in rows]
+
+
+def test_no_score_is_carried_over_to_another_task():
+    generous = learner(lambda: gym.wrappers.TransformReward(NoisyEcho(), lambda r: r + 1000))
+    path = generous.learn(3).save("agent")
+    ALF.load(path, NoisyEcho, fitness_threshold=0, storage="runs.db", n_jobs=1).learn(1)
+    assert LineageDB("runs.db").sql("SELECT max(fitness) AS top FROM genomes")[0]["top"] <= 8

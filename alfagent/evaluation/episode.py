@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alfagent.config import is_whole
 from alfagent.errors import EpisodeError
 from alfagent.evaluation.protocol import Env, Resumable, place_reader, simulator_of, success_key_of
 from alfagent.genome import Floats
@@ -69,8 +70,7 @@ class Player:
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
             if traced:
-                place = self._place() if self._place else None
-                rows.append((inputs.copy(), NO_PLACE if place is None else place, action.copy()))
+                rows.append((inputs.copy(), self._read_place(), action.copy()))
                 if self._snapshot and step % SNAPSHOT_INTERVAL == 0:
                     snapshots.append(self._snapshot())
             observation, reward, terminated, truncated, info = env.step(make_action(action))
@@ -86,6 +86,16 @@ class Player:
             seen, places, actions = map(np.array, zip(*rows, strict=True))
             trace = Trace(seen, places, actions, np.array(rewards), snapshots, success)
         return Outcome(float(np.sum(rewards)), success, len(rewards), trace)
+
+    def _read_place(self) -> int:
+        if (place := self._place() if self._place else None) is None:
+            return NO_PLACE
+        if not (is_whole(place) and NO_PLACE <= place < 2**63):
+            raise EpisodeError(
+                f"place() must return one whole number from 0, or None, not {place!r}. "
+                "For a grid, return y * width + x."
+            )
+        return int(place)
 
 
 def unusable(what: str, value: Any, step: int, seed: int) -> EpisodeError:

@@ -64,6 +64,7 @@ class Evaluator(ABC):
         self.champion: Individual | None = None
         self.best_fitness: float | None = None
         self.solved = False
+        self.witness: tuple[int, float] | None = None  # a seed, and the champion's return on it
         self.generation = 0
         self.log: list[Evaluation] = []  # of this generation
 
@@ -85,12 +86,17 @@ class Evaluator(ABC):
         return {}
 
     def state(self) -> State:
-        champion = self.champion and self.champion.id
-        return {"champion": champion, "best_fitness": self.best_fitness, "solved": self.solved}
+        return {
+            "champion": self.champion and self.champion.id,
+            "best_fitness": self.best_fitness,
+            "solved": self.solved,
+            "witness": self.witness,
+        }
 
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
         self.champion = None if state["champion"] is None else individuals[state["champion"]]
         self.best_fitness, self.solved = state["best_fitness"], state["solved"]
+        self.witness = state["witness"]
 
     def _note(
         self,

@@ -70,6 +70,7 @@ class ExactEvaluator(Evaluator):
     def _crown(self, individual: Individual) -> None:
         arena, (score, fitness) = self.arena, self._standing(individual)
         self.champion, self.best_fitness, self.solved = individual, fitness, False
+        self.witness = self._seed, fitness
         if arena.goal.met_by(score):
             # From the start and on other seeds, in case the environment only seemed to repeat.
             rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)

@@ -16,9 +16,7 @@ from alfagent.seeding import Stream, episode_seeds, generator
 
 FIRST_HEAT = 16  # genomes
 FIRST_TRIAL = 4  # episodes; each later trial doubles the count
-# A champion has solved the task when its mean clears the target by this many standard errors:
-# the first after all confirmation episodes, or the second after at least EARLY_EPISODES.
-MARGIN, EARLY_MARGIN, EARLY_EPISODES = 2.0, 4.0, 32
+MARGIN = 2.0  # standard errors by which a champion's mean has to clear the target
 
 
 @dataclass(eq=False)
@@ -27,6 +25,7 @@ class Tally:
 
     individual: Individual
     outcomes: list[Outcome] = field(default_factory=list)
+    last_seed: int = 0
 
     def mean_reward(self) -> float:
         return statistics.fmean([outcome.total_reward for outcome in self.outcomes])
@@ -35,9 +34,9 @@ class Tally:
         success = statistics.fmean([outcome.success for outcome in self.outcomes])
         return goal.standing(self.mean_reward(), success)
 
-    def lower_bound(self, goal: Goal, margin: float) -> float:
+    def lower_bound(self, goal: Goal) -> float:
         scores = np.array([goal.score(each.total_reward, each.success) for each in self.outcomes])
-        return float(scores.mean() - margin * scores.std(ddof=1) / math.sqrt(len(scores)))
+        return float(scores.mean() - MARGIN * scores.std(ddof=1) / math.sqrt(len(scores)))
 
 
 class RacingEvaluator(Evaluator):
@@ -52,6 +51,8 @@ class RacingEvaluator(Evaluator):
         goal = self.arena.goal
         rng = generator(self.arena.seed, Stream.CONFIRMATION, self.generation)
         runners, self._extended = [Tally(each) for each in individuals], []
+        if self._tally:  # in case it got there by luck
+            self._extend(self._tally, FIRST_TRIAL, rng)
         tried: set[Tally] = set()
         for leaders in self._race(runners):
             # One that already looks like a solution may make the rest of the race needless.
@@ -100,7 +101,8 @@ class RacingEvaluator(Evaluator):
                 ceiling = min(ceiling, each.mean_reward())
                 self._note(each.individual, "selection", each.outcomes)
             each.individual.merit = ceiling
-        for tally in self._extended:
+        # The champion's longer record, not its last race, is what stands as its fitness.
+        for tally in dict.fromkeys(filter(None, [*self._extended, self._tally])):
             self._note(tally.individual, "confirmation", tally.outcomes)
             # These episodes will count again towards its mean, but their steps will not.
             tally.outcomes = [outcome._replace(steps=0) for outcome in tally.outcomes]
@@ -117,7 +119,6 @@ class RacingEvaluator(Evaluator):
             is_behind = runner.standing(goal) <= reigning.standing(goal)
             if is_behind or runner.individual is reigning.individual:
                 return reigning
-            self._extend(reigning, FIRST_TRIAL, rng)  # in case it got there by luck
         while True:
             self._extend(challenger, max(FIRST_TRIAL, len(challenger.outcomes)), rng)
             if reigning is not None and challenger.standing(goal) <= reigning.standing(goal):
@@ -127,16 +128,11 @@ class RacingEvaluator(Evaluator):
 
     def _confirm(self, tally: Tally, rng: Generator) -> None:
         """Play the champion on for as long as it may turn out to have solved the task."""
-        goal = self.arena.goal
-        while goal.met_by(tally.standing(goal)[0]) and not self.solved:
-            count = len(tally.outcomes)
-            if count >= self.arena.config.confirmation_episodes:
-                self.solved = goal.met_by(tally.lower_bound(goal, MARGIN))
-                break
-            if count >= EARLY_EPISODES and goal.met_by(tally.lower_bound(goal, EARLY_MARGIN)):
-                self.solved = True
-            else:
-                self._extend(tally, count, rng)
+        goal, enough = self.arena.goal, self.arena.config.confirmation_episodes
+        while goal.met_by(tally.standing(goal)[0]) and len(tally.outcomes) < enough:
+            self._extend(tally, len(tally.outcomes), rng)
+        self.solved = len(tally.outcomes) >= enough and goal.met_by(tally.lower_bound(goal))
+        self.witness = tally.last_seed, tally.outcomes[-1].total_reward
         self.champion, self.best_fitness = tally.individual, tally.standing(goal)[1]
 
     def _extend(self, tally: Tally, count: int, rng: Generator) -> None:
@@ -145,8 +141,8 @@ class RacingEvaluator(Evaluator):
             network = arena.network(tally.individual.genome)
             seeds = episode_seeds(rng, count)
             tally.outcomes += arena.play([arena.episode(network, seed) for seed in seeds])
-            if tally not in self._extended:
-                self._extended.append(tally)
+            tally.last_seed = seeds[-1]
+            self._extended.append(tally)
 
     def state(self) -> State:
         outcomes = self._tally.outcomes if self._tally else []
@@ -155,4 +151,6 @@ class RacingEvaluator(Evaluator):
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
         super().restore(state, individuals)
         outcomes = [Outcome(reward, success, 0, None) for reward, success in state["tally"]]
-        self._tally = Tally(self.champion, outcomes) if self.champion else None
+        self._tally = None
+        if self.champion and self.witness:
+            self._tally = Tally(self.champion, outcomes, self.witness[0])

@@ -30,6 +30,7 @@ def survey(env: Env, interface: Interface, run_seed: int) -> Survey:
     episodes, drew_randomness = [], False
     for index, seed in enumerate(seeds):
         action_space.seed(seeds[max(index, 1)])
+        before = _generator_state(env)
         observations, rewards = [interface.flatten(env.reset(seed=seed)[0]).copy()], []
         for step in range(STEPS):
             observation, reward, terminated, truncated, _ = env.step(action_space.sample())
@@ -43,16 +44,20 @@ def survey(env: Env, interface: Interface, run_seed: int) -> Survey:
             if row.shape != (interface.n_inputs,) or not np.isfinite(row).all():
                 raise unusable("observation", row, step, seed)
         # Noise that seldom shows, such as a rare slip, still moves the generator.
-        untouched = np.random.default_rng(seed).bit_generator.state
-        bits = getattr(env.np_random, "bit_generator", None)
-        drew_randomness |= bits is None or bits.state != untouched
+        untouched = before, np.random.default_rng(seed).bit_generator.state
+        drew_randomness |= before is None or _generator_state(env) not in untouched
         episodes.append((np.array(observations), np.array(rewards)))
     repeats = all(map(np.array_equal, episodes[0], episodes[1]))
+    limits = env.spec and (env.spec.max_episode_steps, env.spec.reward_threshold)
+    played = b"".join(part.tobytes() for each in episodes for part in each)
     return Survey(
         observations=np.concatenate([observations for observations, _ in episodes]),
         noisy=drew_randomness or not repeats,
         steps=sum(len(rewards) for _, rewards in episodes),
-        digest=hashlib.sha256(
-            b"".join(part.tobytes() for each in episodes for part in each)
-        ).hexdigest(),
+        digest=hashlib.sha256(played + repr(limits).encode()).hexdigest(),
     )
+
+
+def _generator_state(env: Env) -> Any:
+    generator = env.np_random
+    return generator.bit_generator.state if isinstance(generator, np.random.Generator) else None

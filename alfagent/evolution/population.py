@@ -74,7 +74,7 @@ class Population:
                 )
         census = {species.id: _census(species) for species in self._species}
 
-        extinct = self._failed_species() if self._config.dap else {}
+        extinct = self._failed_species()
         deleted_share = len(extinct) / len(self._species)
         self._species = [species for species in self._species if species.id not in extinct]
         extinct |= self._cull()

@@ -23,6 +23,8 @@ from alfagent.policies.spaces import (
 )
 from alfagent.records import State
 
+_HUGE = 1e18  # some environments write "unbounded" as the largest float
+
 
 class Interface:
     """An input is `(flattened observation - scaling[0]) * scaling[1]`."""
@@ -103,26 +105,26 @@ def _flattener(space: Space) -> Callable[[Any], NDArray[Any]]:
 
 
 def _fit_scaling(space: Space, samples: Doubles) -> Doubles:
-    centre, spread = np.zeros(samples.shape[1]), np.ones(samples.shape[1])
-    if isinstance(space, spaces.Box):
-        low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
-        # Some environments write "unbounded" as the largest float.
-        bounded = (low > -1e18) & (high < 1e18) & (low < high)
-        centre[bounded] = (low[bounded] + high[bounded]) / 2
-        spread[bounded] = (high[bounded] - low[bounded]) / 2
-        # Bounds on real numbers are often far too wide, so what was seen counts for more. Whole
-        # numbers, such as bytes of RAM, can stay put for long and then use their whole range.
-        deviation = samples.std(axis=0)
-        varies = deviation > 1e-6 * np.abs(samples).max(axis=0)
-        observed = ~bounded | (varies & (samples.dtype.kind == np.dtype(space.dtype).kind))
-        centre[observed] = np.median(samples, axis=0)[observed]
-        # The zero of a signed quantity, such as a speed, says more than a few episodes do.
-        centre[observed & (samples.min(axis=0) < 0) & (samples.max(axis=0) > 0)] = 0
-        normalised = np.isin(low, (-1, 0)) & (high == 1)
-        spread[observed & varies] = 2 * deviation[observed & varies]
-        spread[normalised] = 1
-        if normalised.all():
-            centre[:] = 0
+    unscaled = np.repeat([[0.0], [1.0]], samples.shape[1], axis=1)
+    if not isinstance(space, spaces.Box):
+        return unscaled
+    low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+    normalised = np.isin(low, (-1, 0)) & (high == 1)
+    if normalised.all():
+        return unscaled
+    # Bounds are often far too wide, so what was seen counts for more. The zero of a signed
+    # quantity, such as a speed, says more still.
+    signed = (samples.min(axis=0) < 0) & (samples.max(axis=0) > 0)
+    centre = np.where(signed, 0, np.median(samples, axis=0))
+    radius, seen = np.where(low < high, high / 2 - low / 2, 1), 2 * samples.std(axis=0)
+    # What hardly moved under random play may move a lot under better play.
+    least = np.where(radius < _HUGE, np.minimum(radius, 1) / 100, 1e-6)
+    guess = np.minimum(radius, np.maximum(np.abs(centre), 1))
+    spread = np.where(seen > np.maximum(least, 1e-6 * np.abs(centre)), seen, guess)
+    spread[normalised] = 1
+    if np.dtype(space.dtype).kind != "f":  # a byte of RAM can stay put, then use its whole range
+        narrow = radius <= 128
+        centre[narrow], spread[narrow] = (low + radius)[narrow], radius[narrow]
     return np.stack([centre, 1 / spread])
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from alfagent.errors import InputError, import_extra
+from alfagent.errors import import_extra
 from alfagent.storage import LineageDB
 from alfagent.storage.files import PathLike, atomic_write
 
@@ -14,8 +14,6 @@ def write_report(db: LineageDB | PathLike, run: str, out: PathLike = "report.htm
     lineage = db if isinstance(db, LineageDB) else LineageDB(db)
     lineage.best(run)  # refuse an unknown or empty run before the slow imports
     path = Path(out).expanduser()
-    if path.resolve() == lineage.path:
-        raise InputError(f"{path} is the database itself. Choose another file for the report.")
     for package in ("jinja2", "matplotlib"):
         import_extra(package, "report")
     from alfagent.report.page import render_page

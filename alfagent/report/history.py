@@ -88,7 +88,8 @@ class History:
     def __init__(self, lineage: LineageDB, name: str) -> None:
         self.lineage = lineage
         self.run = next(run for run in lineage.runs() if run.name == name)
-        self.is_mario = "SuperMarioBros" in (self.run.env_id or "")
+        # Only a bare `make_mario` has options, and only its reward is known to be pixels.
+        self.is_mario = bool(lineage.settings(name)["env_kwargs"])
         # A run that is still training has moved on since the line above.
         self.generations = [
             row for row in lineage.generations(name) if row.generation <= self.run.generations

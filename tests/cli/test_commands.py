@@ -158,3 +158,21 @@ def test_an_interrupt_keeps_the_best_agent_and_leaves_nothing_else(env_ids, send
 def test_help_imports_nothing_heavy():
     script = "import sys, alfagent.cli; print({'numpy', 'rich', 'sqlalchemy'} & set(sys.modules))"
     assert run_python("-c", script) == "set()\n"
+
+
+def test_no_command_replaces_a_database():
+    alfagent(f"train CartPole-v1 {SMALL}")
+    before = Path("alfagent.db").read_bytes()
+    for line in [
+        "lineage save 1000000001 alfagent.db",
+        "report CartPole-v1 --out alfagent.db",
+        f"train CartPole-v1 {SMALL} --db other.db --out alfagent.db",
+        f"train CartPole-v1 {SMALL} --db same.zip --out same",
+    ]:
+        assert "database" in alfagent(line).stderr
+    assert Path("alfagent.db").read_bytes() == before
+
+
+def test_a_slash_makes_out_a_folder():
+    alfagent(f"train CartPole-v1 {SMALL} --out agents/")
+    assert Path("agents/CartPole-v1.zip").is_file()

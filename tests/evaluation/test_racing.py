@@ -4,6 +4,7 @@ import pytest
 from toy_envs import NoisyEcho, learner
 
 from alfagent.seeding import FIRST_TRAINING_SEED
+from alfagent.storage import LineageDB
 
 
 def run(env, count, **options):
@@ -68,3 +69,16 @@ def test_every_step_is_counted_and_no_low_seed_is_used():
 
     model, _ = run(env := Counting(), 4)
     assert model.num_timesteps == env.steps
+
+
+def test_a_lucky_champion_is_found_out_and_the_database_agrees():
+    model, _ = run(Lottery, 60, storage="runs.db")
+    assert model.best_fitness == pytest.approx(5, abs=1.5)
+    assert LineageDB("runs.db").best(model.run_name).fitness == pytest.approx(model.best_fitness)
+
+
+def test_solving_takes_every_confirmation_episode():
+    _, (generation,) = run(
+        Lottery, 1, fitness_threshold=-99, settings={"confirmation_episodes": 70}
+    )
+    assert generation.evaluations[-1].episodes == 70

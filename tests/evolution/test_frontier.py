@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_envs import ACTION_SPACES, Corridor, learner
 
+from alfagent.errors import EpisodeError
 from alfagent.evolution.detector import design_detector, with_detector
 from alfagent.evolution.pruning import prune, renumbered, without_dead_ends
 from alfagent.evolution.speciation import behaviour
@@ -81,3 +82,17 @@ def test_a_pruned_winner_needs_every_connection(seed):
     assert still_wins(pruned)
     for spared in ~np.eye(pruned.n_connections, dtype=bool):
         assert not still_wins(pruned.with_weights(pruned.weights * spared))
+
+
+def test_an_environment_need_not_seed_the_generator_that_it_never_uses():
+    class Unseeded(Corridor):
+        def reset(self, *, seed=None, options=None):
+            return self.restore(0), {}
+
+    assert learner(Unseeded, fitness_threshold=None).learn(100).solved
+
+
+@pytest.mark.parametrize("place", [(1, 2), 0.5, -7])
+def test_a_place_that_is_no_whole_number_is_explained(place):
+    with pytest.raises(EpisodeError, match="one whole number"):
+        learner(type("Grid", (Corridor,), {"place": lambda _: place})).learn(1)

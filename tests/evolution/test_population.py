@@ -58,4 +58,11 @@ def test_species_die_but_never_the_best_one():
 
 
 def test_culling_takes_at_most_half():
-    assert all(0 < len(each.born) <= 10 for each in generations(10, dap=False)[1:])
+    for before, after in itertools.pairwise(generations(10, dap=False)):
+        failed = sum(species.size for species in before.species if species.extinction)
+        assert len(after.born) - failed <= (20 - failed) // 2
+
+
+def test_a_fixed_population_does_not_fill_up_with_species_of_one():
+    run = generations(40, dap=False, compatibility_threshold=1)
+    assert sum(len(generation.born) for generation in run[-10:]) >= 20

@@ -50,3 +50,20 @@ def test_inputs_are_scaled_to_about_unit_size():
     interface = Interface(spaces.Box(-np.inf, np.inf, (2,)), spaces.Discrete(2)).fitted_to(seen)
     np.testing.assert_allclose(interface.scale(seen).mean(axis=0), 0, atol=0.5)
     np.testing.assert_allclose(interface.scale(seen).std(axis=0), 1, atol=0.9)
+
+
+@pytest.mark.parametrize(
+    ("space", "seen", "later"),
+    [
+        (spaces.Box(0, np.inf, (1,), np.int32), [0, 3, 9], 9),
+        (spaces.Box(0, 10_000, (1,), np.int32), [0, 3, 9], 9),
+        (spaces.Box(0, 255, (1,), np.uint8), [0, 0, 1], 255),
+        (spaces.Box(-1e6, 1e6, (1,)), [0, 0, 0], 2),
+        (spaces.Box(0, 10, (1,)), [0, 1e-40, 1e-30], 5),
+        (spaces.Box(-np.inf, np.inf, (1,)), [0, 1e-40, 1e-30], 5),
+    ],
+)
+def test_an_input_is_neither_drowned_nor_blown_up(space, seen, later):
+    interface = Interface(space, spaces.Discrete(2)).fitted_to(np.array(seen)[:, None])
+    (first,), (second,) = interface.scale(np.array([[0.0], [later]]))
+    assert 0.5 < second - first < 10

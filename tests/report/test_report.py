@@ -106,7 +106,7 @@ def test_mistakes_write_nothing(path, tmp_path, monkeypatch):
     record_run(path, generations=1)
     with pytest.raises(InputError, match="Did you mean 'run'"):
         write_report(path, "runs", tmp_path / "page.html")
-    with pytest.raises(InputError, match="the database itself"):
+    with pytest.raises(InputError, match="is a database"):
         write_report(path, "run", path)
     monkeypatch.setitem(sys.modules, "jinja2", None)
     with pytest.raises(MissingExtraError, match=r"\.\[report\]"):

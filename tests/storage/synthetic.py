@@ -23,7 +23,7 @@ def make_settings(env_id: str | None = "SuperMarioBros-1-1-v0") -> State:
     return {
         "policy": "MlpPolicy",
         "env_id": env_id,
-        "env_kwargs": {},
+        "env_kwargs": {"frame_skip": 4} if "Mario" in str(env_id) else {},
         "seed": 2**63 - 1,
         "fitness_threshold": 10_000.0,
         "config": {"population_size": 12, "limit": float("inf")},
