@@ -12,6 +12,7 @@ from benchmarks import harness
 from benchmarks.harness import FOREVER, Row, Stopwatch
 
 FRAME_SKIP = Settings().frame_skip
+EXPLORING = "flag while exploring"
 
 
 def stage_id(stage: str) -> str:
@@ -76,7 +77,7 @@ def run_ppo(stage: str, seed: int, seconds: float) -> Row:
 
     def note_flags(variables: dict[str, Any], _: Any) -> bool:
         if any(info["flag_get"] for info in variables["infos"]):
-            best.setdefault("flag while exploring", clock.seconds)
+            best.setdefault(EXPLORING, clock.seconds)
         return True
 
     while not best["cleared"] and clock.seconds < seconds:
@@ -91,12 +92,16 @@ def new_ppo(stage: str, seed: int, **options: Any) -> Any:
     """Stable-Baselines3's defaults, but for what makes it quicker on a fast environment."""
     import torch
     from stable_baselines3 import PPO
+    from stable_baselines3.common.logger import Logger
     from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
     torch.set_num_threads(1)
     envs = DummyVecEnv([lambda: make_mario(stage_id(stage), **options)] * 16)
     envs = VecNormalize(envs, norm_obs=False)
-    return PPO("MlpPolicy", envs, n_steps=256, batch_size=256, n_epochs=4, ent_coef=0.01, seed=seed)
+    settings = {"n_steps": 256, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.01}
+    model = PPO("MlpPolicy", envs, seed=seed, **settings)
+    model.set_logger(Logger(None, []))  # or each call of `learn` leaves a folder behind
+    return model
 
 
 def summary(runs: list[Row]) -> Row:

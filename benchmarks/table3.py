@@ -5,6 +5,7 @@ import click
 from alfagent import ALFConfig
 from benchmarks import harness, mario_runs
 from benchmarks.harness import Row
+from benchmarks.mario_runs import EXPLORING
 
 EVOLVERS = ("default", "paper", "neat-python")
 LEARNERS = {
@@ -40,6 +41,9 @@ def main(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
     harness.print_table(
         key | mario_runs.summary(runs) for key, runs in harness.grouped(rows, "stage", "learner")
     )
+    for key, runs in harness.grouped([row for row in rows if row["learner"] == "PPO"], "stage"):
+        times = [f"{run[EXPLORING]:.0f} s" if EXPLORING in run else "never" for run in runs]
+        click.echo(f"PPO's first flag on {key['stage']} while exploring: {', '.join(times)}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from contextlib import chdir
 from pathlib import Path
 
 import click
-import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
@@ -24,7 +23,7 @@ from benchmarks.harness import FIRST_SEED, Row, seconds_of
 from benchmarks.mario_runs import stage_id
 
 ALFAGENT = str(Path(sys.executable).with_name("alfagent"))
-GENERATIONS = {stage_id("6-3"): 10, "ale_py:ALE/Breakout-v5": 2, "Humanoid-v5": 2}
+GENERATIONS = {stage_id("6-3"): 10, "Humanoid-v5": 2}
 FIRST_GENERATION = f"""
 import os
 from alfagent import ALF
@@ -68,11 +67,10 @@ def commands() -> Iterator[Row]:
 
 
 def features(env_id: str, population: int) -> Row:
-    env = functools.partial(gym.make, env_id, obs_type="ram") if "ALE/" in env_id else env_id
     config = ALFConfig(population_size=population, max_episode_steps=200)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         options = {"seed": FIRST_SEED, "fitness_threshold": 1e9, "run_name": "run"}
-        with ALF("MlpPolicy", env, config=config, **options) as model:
+        with ALF("MlpPolicy", env_id, config=config, **options) as model:
             learning = seconds_of(lambda: model.learn(GENERATIONS[env_id]))
         observation = model.make_env().reset(seed=0)[0]
         batch, lineage = np.repeat([observation], 1000, axis=0), LineageDB("alfagent.db")
@@ -81,7 +79,7 @@ def features(env_id: str, population: int) -> Row:
             "predict 1,000": lambda: model.predict(batch),
             "save": lambda: model.save("agent"),
             "load": lambda: ALF.load("agent"),
-            "resume": lambda: ALF.resume("alfagent.db", "run", env),
+            "resume": lambda: ALF.resume("alfagent.db", "run"),
             "ancestors": lambda: lineage.ancestors(lineage.best("run").id),
             "export": lambda: export_onnx(model, "agent.onnx"),
             "report": lambda: write_report(lineage, "run", "report.html"),
