@@ -2,7 +2,7 @@
 
 Both face one test, off the clock. Whenever a side's own measure of an agent reaches the threshold,
 that agent plays 100 unseen episodes, and the task is solved if their mean reaches it too.
-alfagent also runs such a test by itself. That one is off the clock as well.
+alfagent also tests its champions on fresh seeds, with no effect on breeding. That is off it too.
 """
 
 import click
@@ -50,7 +50,7 @@ def run_alf(env: gym.Env, seed: int, cap: float) -> Row:
     ALF("MlpPolicy", env, config=ALFConfig(population_size=4), n_jobs=1, storage=None).learn(2)
     clock, solved, tested = Stopwatch(), False, None
     model = ALF("MlpPolicy", env, seed=seed, n_jobs=1, storage=None)
-    with clock.paused_in(RacingEvaluator, "_confirm"):
+    with clock.paused_in(RacingEvaluator, "_extend"):
         while not (solved or model.solved) and clock.seconds < cap:
             model.learn(1)
             if model.best_fitness >= env.spec.reward_threshold and model.policy.genome != tested:

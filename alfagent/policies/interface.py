@@ -112,11 +112,11 @@ def _fit_scaling(space: Space, samples: Doubles) -> Doubles:
     normalised = np.isin(low, (-1, 0)) & (high == 1)
     if normalised.all():
         return unscaled
-    # Bounds are often far too wide, so what was seen counts for more. The zero of a signed
-    # quantity, such as a speed, says more still.
-    signed = (samples.min(axis=0) < 0) & (samples.max(axis=0) > 0)
-    centre = np.where(signed, 0, np.median(samples, axis=0))
-    radius, seen = np.where(low < high, high / 2 - low / 2, 1), 2 * samples.std(axis=0)
+    # Bounds are often far too wide, so what was seen counts for more. Where a quantity swings
+    # about zero, as a speed does, zero says more still.
+    median, seen = np.median(samples, axis=0), 2 * samples.std(axis=0)
+    centre = np.where((samples.min(axis=0) < 0) & (np.abs(median) < seen / 2), 0, median)
+    radius = np.where(low < high, high / 2 - low / 2, 1)
     # What hardly moved under random play may move a lot under better play.
     least = np.where(radius < _HUGE, np.minimum(radius, 1) / 100, 1e-6)
     guess = np.minimum(radius, np.maximum(np.abs(centre), 1))
