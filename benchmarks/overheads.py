@@ -82,8 +82,8 @@ def workers(_: Path) -> Iterator[Line]:
             model.learn(first)
             return seconds_of(lambda: model.learn(count))
 
-    one, two = (seconds("LunarLander-v3", n_jobs, 1, 15) for n_jobs in (1, 2))
-    yield "15 LunarLander generations, one job", one, "two", two, "s"
+    one, two = (seconds("LunarLander-v3", n_jobs, 1, 25) for n_jobs in (1, 2))
+    yield "25 LunarLander generations, one job", one, "two", two, "s"
     for env, count in {"CartPole-v1": 2, "LunarLander-v3": 4, STAGE: 30}.items():
         times = [[seconds(env, n_jobs, 0, count) for n_jobs in (-1, 1)] for _ in range(3)]
         default, one = map(statistics.median, zip(*times, strict=True))

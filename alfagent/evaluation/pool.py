@@ -4,8 +4,10 @@ An episode's result depends on its network and seed alone, so the choice changes
 """
 
 import contextlib
+import functools
 import logging
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -13,7 +15,8 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from alfagent.errors import EpisodeError
 from alfagent.evaluation.episode import Episode, Outcome, Player
@@ -28,12 +31,19 @@ SECONDS_BEFORE_WORKERS = 6.0
 SECONDS_PER_CALL = 0.03
 
 
-class Blueprint(NamedTuple):
+@dataclass
+class Blueprint:
     """All that a worker needs in order to play."""
 
-    key: str
     factory: Callable[[], Env]
     interface: Interface
+
+    @functools.cached_property
+    def packed(self) -> bytes:
+        """Pickled once, since that takes longer than many a chunk of episodes."""
+        import cloudpickle
+
+        return bytes(cloudpickle.dumps((uuid.uuid4(), self.factory, self.interface)))
 
 
 class Pool:
@@ -43,7 +53,7 @@ class Pool:
         self, env: Env, factory: Callable[[], Env] | None, interface: Interface, n_jobs: int
     ) -> None:
         self._player, self._n_jobs = Player(env, interface), n_jobs
-        self._blueprint = Blueprint(uuid.uuid4().hex, factory, interface) if factory else None
+        self._blueprint = Blueprint(factory, interface) if factory else None
         self._threads: ThreadPoolExecutor | None = None
         self._warm_up: threading.Thread | None = None
         self._used_processes = False
@@ -134,7 +144,7 @@ class Pool:
                 "initializer": tie_to_parent,
                 "initargs": (os.getpid(),),
             }
-        tasks = [joblib.delayed(_play_chunk)(blueprint, chunk) for chunk in chunks]
+        tasks = [joblib.delayed(_play_chunk)(blueprint.packed, chunk) for chunk in chunks]
         for _ in range(ATTEMPTS):
             with contextlib.suppress(TerminatedWorkerError):
                 return joblib.Parallel(self._n_jobs, **options)(tasks)
@@ -165,12 +175,11 @@ def _shrinking_chunks(episodes: Sequence[Episode], n_workers: int) -> list[Seque
 _worker = threading.local()
 
 
-def _play_chunk(blueprint: Blueprint, episodes: Sequence[Episode]) -> list[Outcome]:
+def _play_chunk(packed: bytes, episodes: Sequence[Episode]) -> list[Outcome]:
     """Runs in a worker, which keeps the environment of the latest run."""
-    if getattr(_worker, "key", None) != blueprint.key:
-        previous = getattr(_worker, "player", None)
-        _worker.player = Player(blueprint.factory(), blueprint.interface)
-        _worker.key = blueprint.key
+    if getattr(_worker, "packed", None) != packed:
+        previous, (_, factory, interface) = getattr(_worker, "player", None), pickle.loads(packed)
+        _worker.player, _worker.packed = Player(factory(), interface), packed
         if previous:
             previous.env.close()
     return [_worker.player.play(episode) for episode in episodes]
