@@ -3,7 +3,6 @@
 An episode's result depends on its network and seed alone, so the choice changes only the time.
 """
 
-import contextlib
 import functools
 import logging
 import os
@@ -25,6 +24,11 @@ from alfagent.policies.interface import Interface
 
 ATTEMPTS = 3  # for a batch whose worker dies
 CHUNKS_PER_WORKER = 8
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)  # a worker has one core
 # With n_jobs=-1, workers start once a run has played this long, so that their start is a small
 # part of it. After that they get each batch that should take longer than a call to them.
 SECONDS_BEFORE_WORKERS = 6.0
@@ -56,7 +60,7 @@ class Pool:
         self._blueprint = Blueprint(factory, interface) if factory else None
         self._threads: ThreadPoolExecutor | None = None
         self._warm_up: threading.Thread | None = None
-        self._used_processes = False
+        self._processes: Any = None
         self._seconds_played = self._seconds_per_episode = 0.0
 
     def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
@@ -77,12 +81,13 @@ class Pool:
             self._threads.shutdown(cancel_futures=True)
         if self._warm_up:
             self._warm_up.join()
-        if self._used_processes:
-            from joblib.externals.loky import reusable_executor
+        self._end_processes()
+        self._threads = self._warm_up = None
 
-            if executor := reusable_executor._executor:
-                executor.shutdown()
-        self._threads, self._warm_up, self._used_processes = None, None, False
+    def _end_processes(self) -> None:
+        if self._processes:
+            self._processes.shutdown(kill_workers=True)
+        self._processes = None
 
     def _note(self, seconds: float, n_episodes: int) -> None:
         if n_episodes:
@@ -133,21 +138,27 @@ class Pool:
 
     def _dispatch(self, blueprint: Blueprint, chunks: list[Sequence[Episode]]) -> Any:
         import joblib
+        from joblib.externals import loky
         from joblib.externals.loky.process_executor import TerminatedWorkerError
-        from joblib.parallel import LokyBackend, get_active_backend
 
-        options: dict[str, Any] = {"batch_size": 1, "pre_dispatch": "all"}
-        if isinstance(get_active_backend()[0], LokyBackend):
-            self._used_processes = True
-            options |= {
-                "max_nbytes": None,
-                "initializer": tie_to_parent,
-                "initargs": (os.getpid(),),
-            }
-        tasks = [joblib.delayed(_play_chunk)(blueprint.packed, chunk) for chunk in chunks]
+        play = functools.partial(_play_chunk, blueprint.packed)
+        if user_chose_backend():
+            parallel = joblib.Parallel(self._n_jobs, batch_size=1, pre_dispatch="all")
+            return parallel(map(joblib.delayed(play), chunks))
+        # joblib's own pool, but not through `Parallel`, which polls for results every 10 ms.
         for _ in range(ATTEMPTS):
-            with contextlib.suppress(TerminatedWorkerError):
-                return joblib.Parallel(self._n_jobs, **options)(tasks)
+            self._processes = self._processes or loky.ProcessPoolExecutor(
+                joblib.effective_n_jobs(self._n_jobs),
+                initializer=tie_to_parent,
+                initargs=(os.getpid(),),
+                env={name: os.environ.get(name, "1") for name in THREAD_LIMITS},
+            )
+            try:
+                # Not `map`: it cancels on an error, which loky's shutdown does not survive.
+                futures = [self._processes.submit(play, chunk) for chunk in chunks]
+                return [future.result() for future in futures]
+            except TerminatedWorkerError:
+                self._end_processes()
         raise EpisodeError(
             f"A worker died {ATTEMPTS} times on the same episodes. The environment may be crashing "
             "or running out of memory; n_jobs=1 shows how."
