@@ -23,13 +23,12 @@ TASKS = [
 ]
 
 
-def blind_cartpole() -> gym.Env:
-    env = gym.make("CartPole-v1")
-    positions = gym.spaces.Box(env.observation_space.low[::2], env.observation_space.high[::2])
-    return gym.wrappers.TransformObservation(env, lambda seen: seen[::2], positions)
-
-
 def run(policy: str, task: str, seed: int, cap: int) -> Row:
+    def blind_cartpole() -> gym.Env:
+        env = gym.make("CartPole-v1")
+        space = gym.spaces.Box(env.observation_space.low[::2], env.observation_space.high[::2])
+        return gym.wrappers.TransformObservation(env, lambda seen: seen[::2], space)
+
     started, env = time.perf_counter(), blind_cartpole if task == BLIND else task
     with (
         tempfile.TemporaryDirectory() as folder,
