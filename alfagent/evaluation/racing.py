@@ -108,8 +108,10 @@ class RacingEvaluator(Evaluator):
             tally.outcomes = [outcome._replace(steps=0) for outcome in tally.outcomes]
 
     def _challenge(self, runner: Tally, rng: Generator) -> None:
-        self._tally = self._duel(runner, self._tally, rng)
-        self._confirm(self._tally, rng)
+        self._tally = tally = self._confirm(self._duel(runner, self._tally, rng), rng)
+        self.champion, self.best_fitness = tally.individual, tally.mean_reward()
+        self.solved = self._is_proof(tally)
+        self.witness = tally.last_seed, tally.outcomes[-1].total_reward
 
     def _duel(self, runner: Tally, reigning: Tally | None, rng: Generator) -> Tally:
         """A runner takes the title if it stays ahead over as many fresh episodes."""
@@ -126,14 +128,19 @@ class RacingEvaluator(Evaluator):
             if reigning is None or 2 * len(challenger.outcomes) > len(reigning.outcomes):
                 return challenger
 
-    def _confirm(self, tally: Tally, rng: Generator) -> None:
+    def _confirm(self, tally: Tally, rng: Generator) -> Tally:
         """Play the champion on for as long as it may turn out to have solved the task."""
         goal, enough = self.arena.goal, self.arena.config.confirmation_episodes
         while goal.met_by(tally.standing(goal)[0]) and len(tally.outcomes) < enough:
             self._extend(tally, len(tally.outcomes), rng)
-        self.solved = len(tally.outcomes) >= enough and goal.met_by(tally.lower_bound(goal))
-        self.witness = tally.last_seed, tally.outcomes[-1].total_reward
-        self.champion, self.best_fitness = tally.individual, tally.standing(goal)[1]
+        if self._is_proof(tally):
+            # Those episodes won it the title from many rivals, so they flatter it. These cannot.
+            self._extend(tally := Tally(tally.individual), enough, rng)
+        return tally
+
+    def _is_proof(self, tally: Tally) -> bool:
+        goal, enough = self.arena.goal, self.arena.config.confirmation_episodes
+        return len(tally.outcomes) >= enough and goal.met_by(tally.lower_bound(goal))
 
     def _extend(self, tally: Tally, count: int, rng: Generator) -> None:
         arena = self.arena

@@ -77,8 +77,9 @@ def test_a_lucky_champion_is_found_out_and_the_database_agrees():
     assert LineageDB("runs.db").best(model.run_name).fitness == pytest.approx(model.best_fitness)
 
 
-def test_solving_takes_every_confirmation_episode():
+def test_solving_takes_two_independent_tests():
     _, (generation,) = run(
         Lottery, 1, fitness_threshold=-99, settings={"confirmation_episodes": 70}
     )
-    assert generation.evaluations[-1].episodes == 70
+    tests = [each for each in generation.evaluations if each.purpose == "confirmation"]
+    assert [(each.episodes, each.steps) for each in tests] == [(70, 70), (70, 70)]
