@@ -24,11 +24,8 @@ from alfagent.policies.interface import Interface
 
 ATTEMPTS = 3  # for a batch whose worker dies
 CHUNKS_PER_WORKER = 8
-THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-)  # a worker has one core
+# Each is set to 1, since a worker has one core.
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # With n_jobs=-1, workers start once a run has played this long, so that their start is a small
 # part of it. After that they get each batch that should take longer than a call to them.
 SECONDS_BEFORE_WORKERS = 6.0
@@ -47,6 +44,7 @@ class Blueprint:
         """Pickled once, since that takes longer than many a chunk of episodes."""
         import cloudpickle
 
+        # The id makes a worker that outlives a run, as Dask's do, build a new environment.
         return bytes(cloudpickle.dumps((uuid.uuid4(), self.factory, self.interface)))
 
 
@@ -86,6 +84,8 @@ class Pool:
 
     def _end_processes(self) -> None:
         if self._processes:
+            # loky forgets the calls that wait, but not their numbers, and then trips over those.
+            self._processes._work_ids.queue.clear()
             self._processes.shutdown(kill_workers=True)
         self._processes = None
 
