@@ -35,7 +35,7 @@ def check_settings(settings: Any) -> None:
             continue
         low, high = spec.metadata["range"]
         whole = spec.type in (int, int | None)
-        is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
+        is_number = is_whole(value) if whole else isinstance(value, numbers.Real)
         if isinstance(value, bool) or not (is_number and low <= value <= high and value < math.inf):
             kind = "a whole number" if whole else "a number"
             bounds = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
@@ -86,13 +86,14 @@ class ALFConfig:
 
     # Our additions
     frontier: bool = True
+    refine: bool = True
     prune: bool = True
 
     # Episodes
     max_episode_steps: int = setting(100_000, 1)  # for environments that might never end one
     episodes: int = setting(1, 1, 10_000)  # for each genome in the first round of a race
-    race_rounds: int = setting(3, 1, 10)  # each has twice the episodes of the one before
-    race_cut: float = setting(3.0, 1)  # one in this many goes on to the next round
+    race_rounds: int = setting(2, 1, 10)  # each has twice the episodes of the one before
+    race_cut: float = setting(6.0, 1)  # one in this many goes on to the next round
     confirmation_episodes: int = setting(100, 2, 100_000)
     success_rate: float = setting(0.9, 0.01, 1)  # the share of cleared episodes that solves a stage
 
@@ -114,7 +115,7 @@ class ALFConfig:
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
         """The published algorithm with Table 1, and nothing added."""
-        published = cls(population_size=150, frontier=False, prune=False)
+        published = cls(population_size=150, frontier=False, refine=False, prune=False)
         # Left open by the paper. On Mario it gets furthest when nodes are added seldom.
         rare_growth = {"node_mutation_share": 0.005, "layer_mutation_share": 0.002}
         return published.updated(rare_growth | overrides)

@@ -32,6 +32,11 @@ class Trace:
     def total_reward(self) -> float:
         return float(self.rewards.sum())
 
+    def last_advance(self, pace: float) -> int:
+        """The last step that gained a fair part of `pace`. Any later ones were spent stuck."""
+        advances = np.flatnonzero(self.rewards > pace / 8)
+        return int(advances[-1]) if len(advances) else len(self)
+
 
 class Heritage(NamedTuple):
     """What an offspring may reuse of its first parent."""

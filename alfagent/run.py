@@ -2,24 +2,41 @@
 
 import statistics
 import time
+from enum import StrEnum
 
+from alfagent.errors import AlfagentError
 from alfagent.evaluation.evaluator import Arena, Evaluator
 from alfagent.evaluation.exact import ExactEvaluator
 from alfagent.evaluation.pool import Pool
-from alfagent.evaluation.protocol import Env, Resumable, place_reader, useful_actions_of
+from alfagent.evaluation.protocol import (
+    Env,
+    Resumable,
+    place_reader,
+    success_key_of,
+    useful_actions_of,
+)
 from alfagent.evaluation.racing import RacingEvaluator
 from alfagent.evaluation.survey import Survey
 from alfagent.evolution.breeder import Breeder, Yardstick
 from alfagent.evolution.frontier import Frontier
 from alfagent.evolution.population import Population
 from alfagent.evolution.pruning import prune
+from alfagent.evolution.refinement import Refiner
 from alfagent.evolution.speciation import pick_probes
-from alfagent.evolution.strategy import Context, Stateful
+from alfagent.evolution.strategy import Context, Stateful, Strategy
 from alfagent.experiment import Experiment
 from alfagent.genome import Genome
 from alfagent.progress import Progress
 from alfagent.records import Generation, Individual
+from alfagent.repair.evaluator import BankEvaluator
+from alfagent.repair.strategy import Repair
 from alfagent.seeding import Stream, generator
+
+
+class Method(StrEnum):
+    EXACT = "exact"  # the same actions always give the same episode
+    RACING = "racing"  # episodes vary
+    REPAIR = "repair"  # they vary, have a goal, and can be resumed
 
 
 class Run:
@@ -42,7 +59,7 @@ class Run:
         threshold = getattr(env, "nominal_threshold", None) if goal.by_success else goal.target
         self._breeder = Breeder(experiment.variation, Yardstick(threshold))
         self._breeder.next_id = progress.next_id
-        self._assemble(noisy=bool(training["noisy"]) if training else survey.noisy)
+        self._assemble(Method(training["method"]) if training else self._fitting_method())
 
         individuals = progress.individuals()
         self._immigrants = [] if training else list(individuals.values())
@@ -51,29 +68,44 @@ class Run:
             for name, part in self._parts.items():
                 part.restore(training[name], individuals)
 
-    def _assemble(self, noisy: bool) -> None:
-        experiment, interface = self._experiment, self._experiment.interface
-        searchable = experiment.config.frontier and place_reader(self._env) is not None
+    def _fitting_method(self) -> Method:
+        if not self._survey.noisy:
+            return Method.EXACT
+        wanted = self._experiment.config.frontier and not self._experiment.selection
+        possible = isinstance(self._env, Resumable) and success_key_of(self._env)
+        return Method.REPAIR if wanted and possible else Method.RACING
+
+    def _assemble(self, method: Method) -> None:
+        experiment, interface, breeder = self._experiment, self._experiment.interface, self._breeder
         probes = interface.scale(pick_probes(self._survey.observations))
-        self._context = Context(self._breeder, interface, experiment.policy_class, noisy, probes)
-        self._evaluator: Evaluator
-        if noisy:
-            self._evaluator = RacingEvaluator(self._arena)
-        else:
-            traced = searchable or isinstance(self._env, Resumable)
-            self._evaluator = ExactEvaluator(self._arena, traced)
-            if searchable:
-                useful_actions = useful_actions_of(self._env, interface.heads)
-                self._context.explorer = Frontier(self._breeder, interface.heads, useful_actions)
-        self._strategy = (experiment.selection.start if experiment.selection else Population)(
-            self._context
+        self._method, noisy = method, method is not Method.EXACT
+        self._context = context = Context(
+            breeder, interface, experiment.policy_class, noisy, probes
         )
+        useful_actions = useful_actions_of(self._env, interface.heads)
+        self._evaluator: Evaluator
+        self._strategy: Strategy
+        if method is Method.REPAIR:
+            if not isinstance(self._env, Resumable):
+                raise AlfagentError("This run needs snapshots, which this environment lacks.")
+            self._evaluator = BankEvaluator(self._arena)
+            self._strategy = Repair(breeder, self._evaluator, useful_actions)
+        else:
+            searchable = not noisy and experiment.config.frontier and bool(place_reader(self._env))
+            traced = searchable or isinstance(self._env, Resumable)
+            arena, selection = self._arena, experiment.selection
+            self._evaluator = RacingEvaluator(arena) if noisy else ExactEvaluator(arena, traced)
+            if searchable:
+                context.explorer = Frontier(breeder, interface.heads, useful_actions)
+            elif experiment.config.refine and not selection:
+                context.explorer = Refiner(breeder)
+            self._strategy = selection.start(context) if selection else Population(context)
         self._parts: dict[str, Stateful] = {
             "evaluator": self._evaluator,
             "strategy": self._strategy,
         }
-        if self._context.explorer:
-            self._parts["explorer"] = self._context.explorer
+        if context.explorer:
+            self._parts["explorer"] = context.explorer
 
     def warm_up(self) -> None:
         """Rebuild what was not saved because playing again gives it back."""
@@ -152,7 +184,7 @@ class Run:
     ) -> Progress:
         training = {name: part.state() for name, part in self._parts.items()} | {
             "yardstick": self._breeder.yardstick.state(),
-            "noisy": self._context.noisy,
+            "method": self._method.value,
             "survey": [self._experiment.seed, self._survey.digest],
         }
         return Progress.of(
@@ -171,7 +203,7 @@ class Run:
     def _start_over_as_noisy(self) -> None:
         """Keep the population, but race it from now on."""
         state, members = self._strategy.state(), self._strategy.members
-        self._assemble(noisy=True)
+        self._assemble(Method.RACING)
         self._strategy.restore(state, {member.id: member for member in members})
         for member in members:
             member.trace = None

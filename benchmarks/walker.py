@@ -25,7 +25,7 @@ SERVO_GAIN, SERVO_SPEED = 30.0, 5.0
 STIFFNESS, DAMPING, FRICTION = 1500.0, 20.0, 0.8
 GRIP = 40.0  # for each m/s of slip, up to the cone of friction
 STANDING, LOWEST, STEEPEST = 0.12, 0.05, 0.7  # it has fallen beyond the last two
-DT, SUBSTEPS, STEPS, CLOCK_HZ = 0.0025, 20, 80, 2.0  # four seconds, under control at 20 Hz
+DT, SUBSTEPS, STEPS, CLOCK_HZ = 0.0025, 20, 400, 2.0  # twenty seconds, under control at 20 Hz
 
 X, Y, PITCH, VX, VY, SPIN, TIME, JOINTS = range(8)  # the state; two angles a leg come last
 N_LEGS = len(HIPS)

@@ -22,6 +22,7 @@ class Episode(NamedTuple):
     # To resume an episode: the environment, and the network's values, at that point.
     snapshot: Any = None
     values: Floats | None = None
+    enough: float = math.inf  # stop once this much reward is gained
 
 
 class Outcome(NamedTuple):
@@ -53,7 +54,7 @@ class Player:
         start = (
             self._simulator.start(episode.seed) if episode.snapshot is None else episode.snapshot
         )
-        trace = self._simulator.play(start, network, values, episode.max_steps)
+        trace = self._simulator.play(start, network, values, episode.max_steps, episode.enough)
         kept = trace if episode.traced else None
         return Outcome(trace.total_reward, trace.success, len(trace), kept)
 
@@ -65,7 +66,7 @@ class Player:
         if episode.snapshot is not None and isinstance(env, Resumable):
             observation = env.restore(episode.snapshot)
 
-        rows, rewards, snapshots = [], [], []
+        rows, rewards, snapshots, gained = [], [], [], 0.0
         for step in range(episode.max_steps):
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
@@ -77,7 +78,8 @@ class Player:
             rewards.append(reward := float(reward))
             if not math.isfinite(reward):
                 raise unusable("reward", reward, step, episode.seed)
-            if terminated or truncated:
+            gained += reward
+            if terminated or truncated or gained >= episode.enough:
                 break
 
         success = bool(self._success_key and info.get(self._success_key))

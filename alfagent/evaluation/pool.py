@@ -111,7 +111,7 @@ class Pool:
         return [outcomes[index] for index in range(len(episodes))]
 
     def _workers_pay_off(self, blueprint: Blueprint, n_episodes: int) -> bool:
-        if self._seconds_per_episode * n_episodes < SECONDS_PER_CALL:
+        if self._seconds_per_episode * n_episodes < SECONDS_PER_CALL or os.process_cpu_count() == 1:
             return False
         if self._warm_up is None and self._seconds_played > SECONDS_BEFORE_WORKERS:
             self._warm_up = threading.Thread(target=self._start_workers, args=[blueprint])

@@ -35,8 +35,10 @@ class Simulator(Protocol):
     def start(self, seed: int) -> Any:
         """The snapshot after `reset(seed=seed)`."""
 
-    def play(self, snapshot: Any, network: Network, values: Floats, max_steps: int) -> Trace:
-        """What stepping the environment from `snapshot` would give, with unscaled inputs."""
+    def play(
+        self, snapshot: Any, network: Network, values: Floats, max_steps: int, enough: float
+    ) -> Trace:
+        """What stepping from `snapshot` gives, on unscaled inputs, up to `enough` reward."""
 
 
 def simulator_of(env: Env) -> Simulator | None:

@@ -2,47 +2,26 @@
 
 import itertools
 import math
-import statistics
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
-import numpy as np
 from numpy.random import Generator
 
 from alfagent.evaluation.episode import Outcome
-from alfagent.evaluation.evaluator import Arena, Evaluator, Goal
+from alfagent.evaluation.evaluator import Arena, Evaluator
+from alfagent.evaluation.tally import Tally
 from alfagent.records import Individual, State
 from alfagent.seeding import Stream, episode_seeds, generator
 
-FIRST_HEAT = 16  # genomes
+# The first networks differ far more than their luck does, and an easy task yields to one of them.
+# So the first generations play one round, in small heats.
+EARLY_GENERATIONS, EARLY_HEAT = 3, 16
 FIRST_TRIAL = 4  # episodes; each later trial doubles the count
-MARGIN = 2.0  # standard errors by which a champion's mean has to clear the target
-
-
-@dataclass(eq=False)
-class Tally:
-    """Some of an individual's episodes. A champion's are on seeds that did not select it."""
-
-    individual: Individual
-    outcomes: list[Outcome] = field(default_factory=list)
-    last_seed: int = 0
-
-    def mean_reward(self) -> float:
-        return statistics.fmean([outcome.total_reward for outcome in self.outcomes])
-
-    def standing(self, goal: Goal) -> tuple[float, float]:
-        success = statistics.fmean([outcome.success for outcome in self.outcomes])
-        return goal.standing(self.mean_reward(), success)
-
-    def lower_bound(self, goal: Goal) -> float:
-        scores = np.array([goal.score(each.total_reward, each.success) for each in self.outcomes])
-        return float(scores.mean() - MARGIN * scores.std(ddof=1) / math.sqrt(len(scores)))
 
 
 class RacingEvaluator(Evaluator):
     def __init__(self, arena: Arena) -> None:
         super().__init__(arena)
-        self._tally: Tally | None = None  # the champion's
+        self._tally: Tally | None = None  # the champion's, on seeds that did not select it
         self._extended: list[Tally] = []  # in this generation
 
     def evaluate(self, individuals: list[Individual]) -> None:
@@ -62,22 +41,21 @@ class RacingEvaluator(Evaluator):
                 self._challenge(hopeful, rng)
                 if self.solved:
                     break
-        else:
-            if runners[0] not in tried:
-                self._challenge(runners[0], rng)
+        if not self.solved and runners[0] not in tried:
+            self._challenge(runners[0], rng)
         self._settle(runners)
 
     def _race(self, runners: list[Tally]) -> Iterator[list[Tally]]:
-        """All play the same seeds, and the better third goes on to play as many again, and more.
+        """All play the same seeds, and the best go on to play twice as many, round after round.
 
         Keeps `runners` in their ranking, and yields those who have just played.
         """
         arena, config = self.arena, self.arena.config
         rng = generator(arena.seed, Stream.EPISODES, self.generation)
         networks = {each: arena.network(each.individual.genome) for each in runners}
-        # An easy task yields to one of the first random networks, so those start in small heats.
-        heat_size, n_running = FIRST_HEAT if self._tally is None else len(runners), len(runners)
-        for lap in range(config.race_rounds):
+        is_early, n_running = self.generation <= EARLY_GENERATIONS, len(runners)
+        heat_size = EARLY_HEAT if is_early else n_running
+        for lap in range(1 if is_early else config.race_rounds):
             seeds = episode_seeds(rng, config.episodes * 2**lap)
             for start in range(0, n_running, heat_size):
                 stop = min(start + heat_size, n_running)
@@ -92,15 +70,16 @@ class RacingEvaluator(Evaluator):
 
     def _settle(self, ranking: list[Tally]) -> None:
         """Note the generation's measurements, and turn the ranking into merit."""
-        ceiling, furthest = math.inf, len(ranking[0].outcomes)
-        for each in ranking:
+        ceiling = math.inf
+        for n_played, tied in itertools.groupby(ranking, lambda each: len(each.outcomes)):
             # Means over different seeds do not compare, so nobody outranks one who ran further.
-            if len(each.outcomes) < furthest:
-                ceiling = math.nextafter(ceiling, -math.inf)
-            if each.outcomes:
-                ceiling = min(ceiling, each.mean_reward())
-                self._note(each.individual, "selection", each.outcomes)
-            each.individual.merit = ceiling
+            means = {each: each.mean_reward() if n_played else ceiling for each in tied}
+            excess = max(0.0, max(means.values()) - ceiling)
+            for each, mean in means.items():
+                each.individual.merit = min(mean - excess, ceiling)
+                if n_played:
+                    self._note(each.individual, "selection", each.outcomes)
+            ceiling = math.nextafter(min(each.individual.merit for each in means), -math.inf)
         # The champion's longer record, not its last race, is what stands as its fitness.
         for tally in dict.fromkeys(filter(None, [*self._extended, self._tally])):
             self._note(tally.individual, "confirmation", tally.outcomes)
@@ -111,7 +90,7 @@ class RacingEvaluator(Evaluator):
         self._tally = tally = self._confirm(self._duel(runner, self._tally, rng), rng)
         self.champion, self.best_fitness = tally.individual, tally.mean_reward()
         self.solved = self._is_proof(tally)
-        self.witness = tally.last_seed, tally.outcomes[-1].total_reward
+        self.witness = tally.witness
 
     def _duel(self, runner: Tally, reigning: Tally | None, rng: Generator) -> Tally:
         """A runner takes the title if it stays ahead over as many fresh episodes."""
@@ -140,15 +119,14 @@ class RacingEvaluator(Evaluator):
 
     def _is_proof(self, tally: Tally) -> bool:
         goal, enough = self.arena.goal, self.arena.config.confirmation_episodes
-        return len(tally.outcomes) >= enough and goal.met_by(tally.lower_bound(goal))
+        return len(tally.outcomes) >= enough and tally.clears(goal)
 
     def _extend(self, tally: Tally, count: int, rng: Generator) -> None:
         arena = self.arena
         if count := min(count, max(0, arena.config.confirmation_episodes - len(tally.outcomes))):
             network = arena.network(tally.individual.genome)
             seeds = episode_seeds(rng, count)
-            tally.outcomes += arena.play([arena.episode(network, seed) for seed in seeds])
-            tally.last_seed = seeds[-1]
+            tally.add(seeds, arena.play([arena.episode(network, seed) for seed in seeds]))
             self._extended.append(tally)
 
     def state(self) -> State:

@@ -59,13 +59,15 @@ class Frontier:
         return {"frontier/share": self.share, "frontier/places": len(self._archive)}
 
     def propose(self, room: int, rng: Generator) -> list[Individual]:
-        count, leads = int(room * self.share) if self._archive else 0, self._branches
+        count, last_branches = int(room * self.share) if self._archive else 0, self._branches
         self._branches, self._networks = [], {}
         if not count:
             return []
-        leads = [
-            lead for lead in leads if len(self._branches) == count or not self._hold(lead, rng)
-        ]
+        leads = []
+        for lead in last_branches:
+            is_held = len(self._branches) < count and self._hold(lead, rng)
+            if not is_held:
+                leads.append(lead)
         count -= len(self._branches)
         n_follow_ups = min(len(leads), rng.binomial(count, FOLLOW_UP_SHARE))
         for _ in range(n_follow_ups):
@@ -74,7 +76,7 @@ class Frontier:
         pace = self._archive.pace
         for holder, step in self._archive.draw(count - n_follow_ups, rng):
             if rng.random() < END_SHARE:
-                end = _last_advance(_trace(holder), pace) + 3
+                end = _trace(holder).last_advance(pace) + 3
                 self._branch(holder, end - REACH, end, rng)
             else:
                 self._branch(holder, step, step + int((1 + REACH) ** rng.random()), rng)
@@ -146,8 +148,3 @@ class Frontier:
 def _trace(individual: Individual) -> Trace:
     assert individual.trace is not None
     return individual.trace
-
-
-def _last_advance(trace: Trace, pace: float) -> int:
-    advances = np.flatnonzero(trace.rewards > pace / 8)
-    return int(advances[-1]) if len(advances) else len(trace)

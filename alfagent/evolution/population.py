@@ -18,6 +18,8 @@ type Extinction = Literal["stale", "weak", "culled"]
 
 # Keeps a species at the floor from having no share at all.
 MIN_STRENGTH = 1e-3
+# Where episodes vary, the share of the survivors that play again. The rest have shown enough.
+CONTENDER_SHARE = 0.2
 
 
 class Population:
@@ -59,7 +61,10 @@ class Population:
                     parents = self._draw(species.members, rng), self._draw(mates, rng)
                     born.append(self._breeder.offspring(*parents, rng))
         self._newborn = born + [self._breeder.newcomer(rng) for _ in range(room - len(born))]
-        return self.members
+        if not self._context.noisy:
+            return self.members
+        survivors.sort(key=rank, reverse=True)
+        return self._newborn + survivors[: math.ceil(CONTENDER_SHARE * len(survivors))]
 
     def tell(self, rng: Generator) -> list[SpeciesCensus]:
         """Sort the newborn into species, then delete species and cull the rest."""

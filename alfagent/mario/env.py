@@ -37,7 +37,6 @@ class MarioEnv(gym.Env[Floats, Any]):
     success_key = "flag_get"
     # Stands in for f_t, which is not known before a stage is cleared. The paper's are near it.
     nominal_threshold = 3200.0
-    useful_actions = rules.USEFUL_ACTIONS
 
     ram: Ram
     _ledger: Ledger
@@ -46,6 +45,7 @@ class MarioEnv(gym.Env[Floats, Any]):
         self.settings = settings
         self.observation_space = gym.spaces.Box(-1, 1, (settings.n_inputs,), np.float32)
         self.action_space = gym.spaces.MultiBinary(len(rules.BUTTONS))
+        self.useful_actions = rules.WALKING_ACTIONS if settings.perturbed else rules.RUNNING_ACTIONS
         self._status: int | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:

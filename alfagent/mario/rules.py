@@ -14,12 +14,17 @@ from alfagent.records import NO_PLACE
 BUTTONS = ("up", "down", "left", "right", "A", "B")
 _BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
 
-# What frontier search tries, as often as each is listed. Up does nothing that it needs.
-_MOVES = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
-_MOVES += ["right", "down"]
-USEFUL_ACTIONS = np.array(
-    [[np.nan] + [button in move.split() for button in BUTTONS[1:]] for move in _MOVES]
-)
+
+def _actions(moves: list[str]) -> Doubles:
+    """What the search tries, as often as each is listed. Up does nothing that it needs."""
+    return np.array([[np.nan] + [key in move.split() for key in BUTTONS[1:]] for move in moves])
+
+
+_RUNS = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
+RUNNING_ACTIONS = _actions([*_RUNS, "right", "down"])
+# Where timing is unsure, walking is safer: a running jump lands beyond what Mario can see.
+_WALKS = 4 * ["right"] + 6 * ["right A"] + 2 * ["left", "", "right B", "right B A"]
+WALKING_ACTIONS = _actions([*_WALKS, "left A", "A", "down"])
 
 STALLED = 3  # beside PLAYING, DIED and CLEARED
 CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut

@@ -57,11 +57,13 @@ class Simulator:
         self.reset(game, np.random.default_rng(seed))
         return game
 
-    def play(self, snapshot: Game, network: Network, values: Floats, max_steps: int) -> Trace:
+    def play(
+        self, snapshot: Game, network: Network, values: Floats, max_steps: int, enough: float
+    ) -> Trace:
         game = snapshot.copy()
         max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
         inputs, places, actions, rewards, snapshots, status = _play(
-            self.core, game, ledger_of(game), network, values, max_steps
+            self.core, game, ledger_of(game), network, values, max_steps, enough
         )
         return Trace(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
 
@@ -82,15 +84,21 @@ def step(
 
 @kernel
 def _play(
-    core: int, game: Game, ledger: Ledger, network: Network, values: Floats, max_steps: int
+    core: int,
+    game: Game,
+    ledger: Ledger,
+    network: Network,
+    values: Floats,
+    max_steps: int,
+    enough: float,
 ) -> tuple[Floats, NDArray[np.int64], Doubles, Doubles, Game, int]:
     inputs = np.empty((max_steps + 1, network.n_inputs), np.float32)
     places, rewards = np.empty(max_steps, np.int64), np.empty(max_steps, np.float64)
     actions = np.empty((max_steps, len(rules.BUTTONS)), np.float64)
     snapshots = np.empty((max_steps // SNAPSHOT_INTERVAL + 1, GAME_SIZE), np.uint8)
     observe(game, inputs[0])
-    n, n_snapshots, status = 0, 0, PLAYING
-    while status == PLAYING and n < max_steps:
+    n, n_snapshots, gained, status = 0, 0, 0.0, PLAYING
+    while status == PLAYING and n < max_steps and gained < enough:
         if n % SNAPSHOT_INTERVAL == 0:
             snapshot = snapshots[n_snapshots]
             for i in range(GAME_SIZE):  # assigning the slice takes seconds to compile
@@ -99,6 +107,7 @@ def _play(
         places[n] = rules.place_of(game, ledger["behind"])
         act(network, values, inputs[n], actions[n])
         rewards[n], status = step(core, game, ledger, actions[n], inputs[n + 1])
+        gained += rewards[n]
         n += 1
     played = inputs[:n].copy(), places[:n].copy(), actions[:n].copy(), rewards[:n].copy()
     return played[0], played[1], played[2], played[3], snapshots[:n_snapshots].copy(), status

@@ -38,7 +38,7 @@ class Interface:
         self.n_outputs = spaces.flatdim(action_space)
         self.heads = action_heads(action_space)
         if scaling is None:
-            scaling = np.repeat([[0.0], [1.0]], self.n_inputs, axis=1)
+            scaling = _unscaled(self.n_inputs)
         self.scaling = np.array(scaling, np.float64, order="C")
         if self.scaling.shape != (2, self.n_inputs) or not np.isfinite(self.scaling).all():
             raise InputError("The input scaling does not fit the observation space.")
@@ -50,7 +50,7 @@ class Interface:
 
     @property
     def is_unscaled(self) -> bool:
-        return bool((self.scaling == [[0], [1]]).all())
+        return np.array_equal(self.scaling, _unscaled(self.n_inputs))
 
     def fitted_to(self, observations: NDArray[Any]) -> "Interface":
         """The same spaces, scaled so that these flattened observations are of about unit size."""
@@ -104,8 +104,12 @@ def _flattener(space: Space) -> Callable[[Any], NDArray[Any]]:
     return lambda observation: np.asarray(spaces.flatten(space, observation), dtype)
 
 
+def _unscaled(n_inputs: int) -> Doubles:
+    return np.repeat([[0.0], [1.0]], n_inputs, axis=1)
+
+
 def _fit_scaling(space: Space, samples: Doubles) -> Doubles:
-    unscaled = np.repeat([[0.0], [1.0]], samples.shape[1], axis=1)
+    unscaled = _unscaled(samples.shape[1])
     if not isinstance(space, spaces.Box):
         return unscaled
     low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))

@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from alfagent.errors import InputError, did_you_mean
+from alfagent.config import check_choice
+from alfagent.errors import InputError
 from alfagent.genome import Floats, Genome
 from alfagent.jit import kernel
 from alfagent.policies.interface import Interface, scale_and_act
@@ -107,12 +108,8 @@ POLICIES: dict[str, type[Policy]] = {cls.__name__: cls for cls in (MlpPolicy, Re
 def policy_class(policy: str | type[Policy]) -> type[Policy]:
     if isinstance(policy, type) and issubclass(policy, Policy):
         return policy
-    if isinstance(policy, str) and policy in POLICIES:
-        return POLICIES[policy]
-    raise InputError(
-        f"Unknown policy {policy!r}; use {' or '.join(POLICIES)}."
-        + did_you_mean(str(policy), POLICIES)
-    )
+    check_choice("policy", policy, POLICIES)
+    return POLICIES[str(policy)]
 
 
 def _is_reset_result(space: Space, observation: Any) -> bool:

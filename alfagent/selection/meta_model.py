@@ -17,9 +17,12 @@ from alfagent.policies.network import Doubles
 from alfagent.records import Individual, SpeciesCensus, State
 from alfagent.selection.classifiers import BUILT_IN, Classifier, Predictor, train
 from alfagent.selection.evidence import Examples, TrackRecord
-from alfagent.selection.features import SHARED_STEPS, Profiler
+from alfagent.selection.features import DOUBT, ESTIMATE, SHARED_STEPS, Profiler
 from alfagent.selection.tournament import Tournament, TournamentStrategy
 from alfagent.selection.verdicts import COMBINATIONS, Pair, Verdict, combine
+
+# A brood is judged at this many standard deviations above its estimates, or near copies would win.
+OPTIMISM = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,17 +48,17 @@ class MetaModelTournament(Tournament):
 
     # The paper's
     classifier: str | Classifier = "logistic"
-    confidence: float = setting(0.65, 0, 1)
+    confidence: float = setting(0.8, 0, 1)
     combination: Literal["complement", "highest"] = "complement"
     window: int | None = setting(5, 1)
     warm_up: int = setting(5, 0)
-    full_evaluation_interval: int = setting(5, 0)
+    full_evaluation_interval: int = setting(20, 0)
     tolerance: float = setting(0.05, 0)
 
     # Our additions
     safeguard: bool = True
     brood: int = setting(8, 1, 1000)
-    evaluate_winners: bool = False
+    evaluate_winners: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -177,6 +180,7 @@ class MetaModelStrategy(TournamentStrategy):
             nursery = Breeder(self._breeder.variation, self._breeder.yardstick)  # keeps no lineage
             brood = [nursery.offspring(*couple, rng) for couple in couples for _ in range(size)]
             profiles = self._profiler.profiles([*brood, favourite])
+            profiles[:-1, ESTIMATE] += OPTIMISM * profiles[:-1, DOUBT]
             odds = predict(profiles[:-1], profiles[[-1] * len(brood)])[:, Verdict.FIRST]
             for index, best in enumerate(odds.reshape(-1, size).argmax(axis=1)):
                 child = brood[index * size + best]

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import pytest
@@ -21,12 +22,32 @@ class Lottery(NoisyEcho):
 
 
 def test_contenders_play_more_episodes_than_losers():
-    _, (generation,) = run(NoisyEcho, 1, settings={"population_size": 27})
+    settings = {"population_size": 27, "race_rounds": 3, "race_cut": 3}
+    *_, generation = run(NoisyEcho, 4, settings=settings)[1]
     raced = [each for each in generation.evaluations if each.purpose == "selection"]
-    assert Counter(each.episodes for each in raced) == {1: 18, 3: 6, 7: 3}
-    ranking = sorted(generation.born, key=lambda each: each.merit)
+    counts = Counter(each.episodes for each in raced)
+    assert counts[1] > counts[3] > counts[7] > 0
     episodes = {each.individual: each.episodes for each in raced}
-    assert [episodes[each.id] for each in ranking] == sorted(episodes.values())
+    ranking = sorted(generation.born, key=lambda each: each.merit)
+    assert (played := [episodes[each.id] for each in ranking]) == sorted(played)
+
+
+def test_merit_keeps_the_order_of_those_who_left_in_the_same_round():
+    class Moody(NoisyEcho):
+        """A seed can pay far more than the next."""
+
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward + self.np_random.normal(0, 50), *rest
+
+    def check(variables, _):
+        generation = variables["generation"]
+        once = {e.individual: e.fitness for e in generation.evaluations if e.episodes == 1}
+        for a, b in itertools.pairwise(each for each in generation.born if each.id in once):
+            assert a.merit - b.merit == pytest.approx(once[a.id] - once[b.id], abs=1e-6)
+        return True
+
+    assert learner(Moody).learn(12, check).generation == 12
 
 
 def test_a_generation_shares_its_seeds():

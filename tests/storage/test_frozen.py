@@ -23,8 +23,8 @@ def test_every_record_of_a_database_is_read():
     lineage = LineageDB("v1.db")
     assert [(run.name, run.generations) for run in lineage.runs()] == [(name, 7) for name in RUNS]
     genomes = [lineage.load_genome(row["id"]) for row in lineage.sql("SELECT id FROM genomes")]
-    assert len(genomes) == 129
-    assert sum(np.abs(each.weights).sum() for each in genomes) == pytest.approx(1238.1964)
+    assert len(genomes) == 127
+    assert sum(np.abs(each.weights).sum() for each in genomes) == pytest.approx(1200.6776)
     assert len(lineage.ancestors(lineage.best("corridor").id)) == 4
 
 

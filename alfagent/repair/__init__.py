@@ -1,0 +1,1 @@
+"""Repair, our addition: frontier search where every episode is different."""

@@ -1,0 +1,90 @@
+"""Scoring for repair: fresh episodes until enough have failed, which are kept to learn from."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from alfagent.evaluation.evaluator import Arena, Evaluator
+from alfagent.evaluation.tally import Tally
+from alfagent.records import Individual, State
+from alfagent.repair.bank import Bank
+from alfagent.seeding import Stream, episode_seeds, generator
+
+BATCH = 32  # episodes
+# The first faults are plain to see. Later ones take more failures to tell from bad luck.
+FIRST_FAILURES, MORE_FAILURES, MAX_FAILURES = 96, 12, 480
+MAX_STEPS, MAX_INPUT_VALUES = 240_000, 24_000_000  # either takes about 400 MB on Mario
+
+
+class Banks(NamedTuple):
+    """Among many patches some look good by luck, so other episodes have the last word."""
+
+    design: Bank
+    check: Bank
+
+
+class BankEvaluator(Evaluator):
+    """Scores one individual a generation, the leader."""
+
+    banks: Banks  # the leader's
+
+    def __init__(self, arena: Arena) -> None:
+        super().__init__(arena)
+        self.leader: Individual | None = None
+
+    @property
+    def members(self) -> list[Individual]:
+        return [each for each in (self.champion, self.leader) if each]
+
+    def evaluate(self, individuals: list[Individual]) -> None:
+        (leader,), goal = individuals, self.arena.goal
+        self.leader, tally = leader, self._fill_banks(leader)
+        self.arena.num_timesteps += sum(outcome.steps for outcome in tally.outcomes)
+        self._note(leader, "selection", tally.outcomes)
+        if tally.clears(goal):  # asked every generation, so it takes a second opinion
+            tally = self._confirm(leader, len(tally.outcomes))
+            self.solved = tally.clears(goal)
+        leader.merit, champion = tally.mean_reward(), self.champion or leader
+        to_match = goal.score(champion.fitness or 0.0, champion.success)
+        if self.solved or champion is leader or tally.bounds(goal)[1] >= to_match:
+            self.champion, self.best_fitness, self.witness = leader, leader.fitness, tally.witness
+
+    def retrace(self, individuals: list[Individual]) -> None:
+        if self.leader:
+            self._fill_banks(self.leader)
+
+    def metrics(self) -> dict[str, float]:
+        return {"repair/success_rate": self.leader.success} if self.leader else {}
+
+    def _fill_banks(self, individual: Individual) -> Tally:
+        vars(self).pop("banks", None)  # or two generations' would be in memory at once
+        arena, tally = self.arena, Tally(individual)
+        network = arena.network(individual.genome)
+        rng = generator(arena.seed, Stream.EPISODES, self.generation)
+        failures_wanted = min(FIRST_FAILURES + MORE_FAILURES * self.generation, MAX_FAILURES)
+        steps_left = min(MAX_STEPS, MAX_INPUT_VALUES / network.n_inputs)
+        while failures_wanted > 0 and steps_left > 0:
+            seeds = episode_seeds(rng, BATCH)
+            episodes = [arena.episode(network, seed, traced=True) for seed in seeds]
+            tally.add(seeds, outcomes := arena.pool.play(episodes))
+            failures_wanted -= sum(not outcome.success for outcome in outcomes)
+            steps_left -= sum(outcome.steps for outcome in outcomes)
+        traces = [outcome.trace for outcome in tally.outcomes if outcome.trace]
+        self.banks = Banks(Bank(traces[: len(traces) // 3]), Bank(traces[len(traces) // 3 :]))
+        return tally
+
+    def _confirm(self, individual: Individual, count: int) -> Tally:
+        arena, tally = self.arena, Tally(individual)
+        rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)
+        seeds = episode_seeds(rng, max(count, arena.config.confirmation_episodes))
+        network = arena.network(individual.genome)
+        tally.add(seeds, arena.play([arena.episode(network, seed) for seed in seeds]))
+        self._note(individual, "confirmation", tally.outcomes)
+        return tally
+
+    def state(self) -> State:
+        leader = self.leader and self.leader.id
+        return super().state() | {"leader": leader, "generation": self.generation}
+
+    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+        super().restore(state, individuals)
+        self.leader, self.generation = individuals[state["leader"]], int(state["generation"])
