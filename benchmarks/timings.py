@@ -12,6 +12,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import click
+import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
@@ -23,14 +24,15 @@ from benchmarks.harness import FIRST_SEED, Row, seconds_of
 from benchmarks.mario_runs import stage_id
 
 ALFAGENT = str(Path(sys.executable).with_name("alfagent"))
-GENERATIONS = {stage_id("6-3"): 10, "Humanoid-v5": 2}
+ATARI = "ALE/Breakout-v5"
+# The generations, and the usual population.
+SIZES = {stage_id("6-3"): (10, 150), "Humanoid-v5": (2, 150), ATARI: (2, 10)}
 FIRST_GENERATION = f"""
 import os
 from alfagent import ALF
-class Stop:
-    def __call__(self, *_): pass
-    def on_rollout_start(self): os._exit(0)
-ALF("MlpPolicy", "{stage_id("1-1")}").learn(1, Stop())
+from alfagent.run import Run
+Run.step = lambda _: os._exit(0)
+ALF("MlpPolicy", "{stage_id("1-1")}").learn(1)
 """
 
 
@@ -66,12 +68,18 @@ def commands() -> Iterator[Row]:
         yield {"process": name, "s": median_seconds(process(sys.executable, "-c", script))}
 
 
+def atari_ram() -> gym.Env:
+    return gym.make(f"ale_py:{ATARI}", obs_type="ram")
+
+
 def features(env_id: str, population: int) -> Row:
     config = ALFConfig(population_size=population, max_episode_steps=200)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         options = {"seed": FIRST_SEED, "fitness_threshold": 1e9, "run_name": "run"}
-        with ALF("MlpPolicy", env_id, config=config, **options) as model:
-            learning = seconds_of(lambda: model.learn(GENERATIONS[env_id]))
+        with ALF(
+            "MlpPolicy", atari_ram if env_id == ATARI else env_id, config=config, **options
+        ) as model:
+            learning = seconds_of(lambda: model.learn(SIZES[env_id][0]))
         observation = model.make_env().reset(seed=0)[0]
         batch, lineage = np.repeat([observation], 1000, axis=0), LineageDB("alfagent.db")
         predict = functools.partial(model.predict, observation)
@@ -87,6 +95,7 @@ def features(env_id: str, population: int) -> Row:
         return {
             "inputs": model.policy.interface.n_inputs,
             "learn, s": learning,
+            "steps": model.num_timesteps,
             "peak MB": harness.peak_megabytes(),
             "predict, µs": 1000 * statistics.median(timeit.repeat(predict, number=1000)),
         } | {f"{name}, ms": 1000 * median_seconds(work) for name, work in milliseconds.items()}
@@ -98,7 +107,11 @@ def main(only: tuple[str, ...]) -> None:
     if not only or "commands" in only:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             harness.print_table(commands())
-    cases = [{"env_id": each, "population": size} for each in GENERATIONS for size in (150, 1500)]
+    cases = [
+        {"env_id": env_id, "population": factor * usual}
+        for env_id, (_, usual) in SIZES.items()
+        for factor in (1, 10)
+    ]
     if rows := harness.measure("timings", features, cases, 1, only):
         harness.print_table(rows)
 
