@@ -1,6 +1,5 @@
 """One line of descent. Each generation keeps the patches that save more episodes than they lose."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 
@@ -15,20 +14,19 @@ from alfagent.genome import BIAS, INPUT, OUTPUT, Genome, Layer
 from alfagent.policies.network import Doubles
 from alfagent.records import Individual, SpeciesCensus, State, Trace
 from alfagent.repair.evaluator import BankEvaluator
-from alfagent.repair.patches import Designer, Mend, Patch
-from alfagent.repair.trials import Trial, play_stretches, race
+from alfagent.repair.patches import Designer, Mend
+from alfagent.repair.probation import Probation
+from alfagent.repair.trials import Stretch, Trial, play_stretches, race
 
 SPECIES = 0  # the only one
-MENDS_PER_FAILURE, ROUND = 8, 48
-EXTENDED_SHARE, MAX_DETECTORS = 0.4, 6  # of a round's mends; in one mend
-NARROWED = ROUND // 4
+# Mends are designed in rounds: at least so many for each failure, and one for so many steps.
+ROUND, MENDS_PER_FAILURE, STEPS_PER_MEND = 48, 8, 80
+NARROWED = 12  # of a round, the best of the round before that also did harm
+EXTENDED_SHARE, MAX_DETECTORS = 0.4, 6  # of the rest; in one mend
 MIN_GAIN = 0.02  # on the stretch that a mend was designed for
+SAMPLE = 32  # the most stretches from a stratum
+FINALISTS, MIN_CERTAINTY = 24, 0.45  # one saved episode and no lost one is just enough
 REMOVAL_SHARE = 0.05  # of the detectors, tried in each generation
-DESIGN_SAMPLE, CHECK_SAMPLE = 32, 256  # the most stretches from a stratum
-DESIGN_CERTAINTY, CHECK_CERTAINTY = 1.0, 0.7  # standard errors
-# Some patches only put a failure off, so the check looks further ahead.
-CHECK_REACH = 1.5
-MAX_OVERLAP = 0.25  # of the episodes that a patch saves, those that a better one saves too
 
 
 class Repair:
@@ -39,6 +37,7 @@ class Repair:
         self._useful_actions = useful_actions
         self._steering = Steering(self._arena.heads, useful_actions)
         self.members: list[Individual] = []
+        self._probation = Probation(self._arena)
 
     @property
     def favourite(self) -> Individual | None:
@@ -59,11 +58,11 @@ class Repair:
         return {}
 
     def state(self) -> State:
-        """The evaluator has the leader, and there is nothing else."""
-        return {}
+        return self._probation.state()
 
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
-        pass
+        assert self._evaluator.leader is not None
+        self._probation.restore(state, self._evaluator.leader.genome)
 
     def _founder(self, rng: Generator) -> Individual:
         """It always takes the first useful action, so all that it does otherwise has a reason."""
@@ -79,54 +78,52 @@ class Repair:
         return self._breeder.adopt(genome, (), ("init",))
 
     def _successor(self, leader: Individual, rng: Generator) -> Individual:
-        genome, bank = leader.genome, self._evaluator.banks.design
-        designer = Designer(genome, self._arena.heads, self._steering, bank)
-        candidates = [*self._promising(designer, rng), *designer.removals(REMOVAL_SHARE, rng)]
-        if not (patches := list(self._proven(candidates, rng))):
+        genome, banks = leader.genome, self._evaluator.banks
+        designer = Designer(genome, self._arena.heads, self._steering, banks.design)
+        trials = [each for each in self._search(designer, rng) if each.certainty > MIN_CERTAINTY]
+        trials.sort(key=lambda trial: trial.certainty, reverse=True)
+        new = [trial.patch for trial in trials[:FINALISTS]] + designer.removals(REMOVAL_SHARE, rng)
+        if not (patches := self._probation.review(new, genome, banks.check, rng)):
             return leader
         for patch in patches:
             genome = patch.applied_to(genome)
         operators = tuple(sorted({"repair" if each.growth > 0 else "prune" for each in patches}))
         return self._breeder.adopt(renumbered(without_dead_ends(genome)), [leader], operators)
 
-    def _promising(self, designer: Designer, rng: Generator) -> Iterator[Patch]:
-        """Mends that save the episode that they were designed for, and then do well on the rest."""
-        arena, bank = self._arena, self._evaluator.banks.design
+    def _search(self, designer: Designer, rng: Generator) -> Iterator[Trial]:
+        """Mends that save the episode that they were designed for, tried on the rest."""
+        bank = self._evaluator.banks.design
+        if not len(bank.failures):
+            return
+        count = max(MENDS_PER_FAILURE * len(bank.failures), len(bank) / STEPS_PER_MEND)
         near_misses: list[tuple[Mend, Trace]] = []
         drafts: list[Mend | None] = []
-        for _ in range(math.ceil(MENDS_PER_FAILURE * len(bank.failures) / ROUND)):
+        for _ in range(math.ceil(count / ROUND)):
             while len(drafts) < ROUND:
                 if near_misses and rng.random() < EXTENDED_SHARE:
                     mend, trace = near_misses.pop(pick(rng, len(near_misses)))
                     drafts.append(designer.extended(mend, trace, rng))
                 else:
                     drafts.append(designer.fresh(rng))
-            mends, near_misses, trials = [mend for mend in drafts if mend], [], {}
-            arena.num_evaluations += len(mends)
-            starts = [(mend.patch, mend.source) for mend in mends]
-            results = play_stretches(arena, bank, starts, traced=True)
-            for mend, (gain, outcome) in zip(mends, results, strict=True):
-                if gain > MIN_GAIN:
-                    trials[Trial(mend.patch, bank, rng)] = mend
-                elif outcome.trace and mend.patch.growth < MAX_DETECTORS:
-                    near_misses.append((mend, outcome.trace))
-            contenders = [trial for trial in trials if len(trial.failed.steps) > 1]
-            finished = race(arena, bank, contenders, DESIGN_SAMPLE, cut=2)
-            yield from (trial.patch for trial in finished if trial.certainty > DESIGN_CERTAINTY)
-            too_wide = [each for each in contenders if each.patch.growth == 1 and each.harmed.size]
-            too_wide.sort(key=lambda trial: trial.failed.total()[0], reverse=True)
-            drafts = [designer.narrowed(trials[t], t.harmed, rng) for t in too_wide[:NARROWED]]
+            saving, near_misses = self._try_at_source([mend for mend in drafts if mend])
+            mends = {Trial(mend.patch, mend.network, bank, rng): mend for mend in saving}
+            yield from race(self._arena, bank, list(mends), SAMPLE, cut=2)
+            too_wide = [trial for trial in mends if trial.patch.growth == 1 and trial.harmed.size]
+            too_wide.sort(key=lambda trial: trial.failed.total().gain, reverse=True)
+            drafts = [
+                designer.narrowed(mends[trial], bank.inputs[trial.harmed], rng)
+                for trial in too_wide[:NARROWED]
+            ]
 
-    def _proven(self, patches: list[Patch], rng: Generator) -> Iterator[Patch]:
-        """Those that hold up on other episodes, less any that repeat a better one's work."""
-        bank = self._evaluator.banks.check
-        patches = [dataclasses.replace(each, reach=CHECK_REACH * each.reach) for each in patches]
-        trials = race(self._arena, bank, [Trial(each, bank, rng) for each in patches], CHECK_SAMPLE)
-        saved: set[int] = set()
-        for trial in sorted(trials, key=lambda trial: trial.certainty, reverse=True):
-            helped = trial.failed.steps[np.flatnonzero(np.array(trial.failed.gains) > 0)]
-            episodes = set(bank.episode_of[helped].tolist())
-            is_new = len(episodes & saved) <= MAX_OVERLAP * len(episodes)
-            if trial.certainty > CHECK_CERTAINTY and is_new:
-                saved |= episodes
-                yield trial.patch
+    def _try_at_source(self, mends: list[Mend]) -> tuple[list[Mend], list[tuple[Mend, Trace]]]:
+        """Those that gain there, and the others with how they failed."""
+        stretches = [Stretch(mend.network, mend.source, mend.patch.reach) for mend in mends]
+        results = play_stretches(self._arena, self._evaluator.banks.design, stretches, traced=True)
+        self._arena.num_evaluations += len(mends)
+        saving, near_misses = [], []
+        for mend, (gain, outcome) in zip(mends, results, strict=True):
+            if gain > MIN_GAIN:
+                saving.append(mend)
+            elif outcome.trace and mend.patch.growth < MAX_DETECTORS:
+                near_misses.append((mend, outcome.trace))
+        return saving, near_misses

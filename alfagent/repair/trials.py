@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +10,7 @@ from numpy.random import Generator
 from alfagent.evaluation.episode import Outcome
 from alfagent.evaluation.evaluator import Arena
 from alfagent.evaluation.prefix import resumed
-from alfagent.policies.network import Doubles
+from alfagent.policies.network import Doubles, Network
 from alfagent.repair.bank import Bank, Steps
 from alfagent.repair.patches import Patch
 
@@ -19,24 +20,30 @@ SLOWEST = 3  # times the steps that a stretch takes at the usual pace
 FIRST_SAMPLE = 4  # stretches from each stratum; each round doubles it
 
 
+class Stretch(NamedTuple):
+    network: Network
+    step: int  # of the bank
+    reach: float
+
+
 def play_stretches(
-    arena: Arena, bank: Bank, starts: list[tuple[Patch, int]], traced: bool = False
+    arena: Arena, bank: Bank, stretches: list[Stretch], traced: bool = False
 ) -> list[tuple[float, Outcome]]:
-    """Play each patch from a step of the bank, with that episode's luck.
+    """Play each from its step, with that episode's luck, until it has gained its reach.
 
     Each outcome comes with how much better it went than in the bank, from -1 to 1.
     """
     episodes = []
-    for patch, step in starts:
+    for network, step, reach in stretches:
         number, snapshot_step = bank.episode_of[step], step - bank.offset(step)
-        episode = arena.episode(patch.network, seed=0, traced=traced)
+        episode = arena.episode(network, seed=0, traced=traced)
         episode = resumed(episode, bank.traces[number], int(snapshot_step - bank.starts[number]))
-        max_steps = min(episode.max_steps, SLOWEST * math.ceil(patch.reach / bank.pace))
-        enough = patch.reach + bank.progress[step] - bank.progress[snapshot_step]
+        max_steps = min(episode.max_steps, SLOWEST * math.ceil(reach / bank.pace))
+        enough = reach + bank.progress[step] - bank.progress[snapshot_step]
         episodes.append(episode._replace(max_steps=max_steps, enough=enough))
     outcomes = arena.play(episodes)
-    reaches = np.array([patch.reach for patch, _ in starts])
-    before = reaches - bank.progress_left(np.array([step for _, step in starts], np.int64))
+    reaches = np.array([each.reach for each in stretches])
+    before = reaches - bank.progress_left(np.array([each.step for each in stretches], np.int64))
     after = [
         0.0 if outcome.success else episode.enough - outcome.total_reward
         for episode, outcome in zip(episodes, outcomes, strict=True)
@@ -49,44 +56,66 @@ def _credit(shortfall: Doubles) -> Doubles:
     return np.where(shortfall <= 0, 1, PARTIAL_CREDIT * (1 - shortfall).clip(0, 1))
 
 
+class Evidence(NamedTuple):
+    gain: float  # in episodes
+    variance: float  # from one bank and sample to the next
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.gain + other.gain, self.variance + other.variance)
+
+
+NO_EVIDENCE = Evidence(0.0, 0.0)
+
+
 @dataclass
 class Stratum:
     steps: Steps  # in a random order
     gains: list[float] = field(default_factory=list)  # at the first of them
 
-    def total(self) -> tuple[float, float]:
-        """The gain over all steps, and its variance from one bank and sample to the next."""
+    def total(self) -> Evidence:
+        """Scaled up to all the steps."""
         if not self.gains:
-            return 0.0, 0.0
+            return NO_EVIDENCE
         total, squares = sum(self.gains), sum(gain * gain for gain in self.gains)
         weight = len(self.steps) / len(self.gains)
         # The half allows for a rare harm that the sample has missed.
         scatter = squares - total**2 / len(self.gains) + 0.5
-        return weight * total, weight * squares + weight * (weight - 1) * scatter
+        return Evidence(weight * total, weight * squares + weight * (weight - 1) * scatter)
 
 
 class Trial:
     """A patch on a bank. It can gain only where the bank failed, so those steps are kept apart."""
 
-    def __init__(self, patch: Patch, bank: Bank, rng: Generator) -> None:
-        steps = bank.divergences(patch.network, np.array(patch.incoming), patch.reach)
-        steps = rng.permutation(steps)
+    def __init__(
+        self,
+        patch: Patch,
+        network: Network,
+        bank: Bank,
+        rng: Generator,
+        earlier: Evidence = NO_EVIDENCE,
+    ) -> None:
+        self.patch, self.network, self.earlier = patch, network, earlier
+        steps = rng.permutation(bank.divergences(network, patch.incoming, patch.reach))
         failed = bank.progress_left(steps) < patch.reach
-        self.patch, self.failed, self.passed = (
-            patch,
-            Stratum(steps[failed]),
-            Stratum(steps[~failed]),
-        )
+        self.failed, self.passed = Stratum(steps[failed]), Stratum(steps[~failed])
 
     @property
     def strata(self) -> tuple[Stratum, Stratum]:
         return self.failed, self.passed
 
     @property
+    def evidence(self) -> Evidence:
+        return self.earlier.plus(self.failed.total()).plus(self.passed.total())
+
+    @property
     def certainty(self) -> float:
         """The gain, less the cost of the nodes, in standard errors."""
-        gain, variance = map(sum, zip(self.failed.total(), self.passed.total(), strict=True))
-        return float(gain - NODE_COST * self.patch.growth) / (math.sqrt(variance) + 0.01)
+        gain, variance = self.evidence
+        return (gain - NODE_COST * self.patch.growth) / (math.sqrt(variance) + 0.01)
+
+    @property
+    def helped(self) -> Steps:
+        return self.failed.steps[np.flatnonzero(np.array(self.failed.gains) > 0)]
 
     @property
     def harmed(self) -> Steps:
@@ -104,13 +133,13 @@ def race(arena: Arena, bank: Bank, trials: list[Trial], limit: int, cut: float =
     finished, sample = [], FIRST_SAMPLE
     while trials:
         due = [
-            (trial.patch, stratum, step)
+            (stratum, Stretch(trial.network, step, trial.patch.reach))
             for trial in trials
             for stratum in trial.strata
             for step in stratum.steps[len(stratum.gains) : sample].tolist()
         ]
-        results = play_stretches(arena, bank, [(patch, step) for patch, _, step in due])
-        for (_, stratum, _), (gain, _) in zip(due, results, strict=True):
+        results = play_stretches(arena, bank, [stretch for _, stretch in due])
+        for (stratum, _), (gain, _) in zip(due, results, strict=True):
             stratum.gains.append(gain)
         finished += [trial for trial in trials if trial.is_complete(limit)]
         bar = math.log2(sample / 32) / 4  # a small sample gets the benefit of the doubt

@@ -12,6 +12,7 @@ from alfagent.evaluation.episode import Episode, Player
 from alfagent.evolution.detector import with_detector
 from alfagent.evolution.steering import Steering
 from alfagent.mario import make_mario
+from alfagent.policies.network import build_network
 from alfagent.repair.bank import Bank
 from alfagent.repair.patches import Designer
 from alfagent.repair.trials import Stratum
@@ -130,12 +131,12 @@ def test_a_bank_finds_where_a_patch_first_acts_as_playing_it_does():
         rng = np.random.default_rng(seed)
         mend = designer.fresh(rng)
         for patch in designer.removals(0.2, rng) + ([mend.patch] if mend else []):
-            expected = []
+            network, expected = build_network(patch.applied_to(model.policy.genome), heads), []
             for number, trace in enumerate(bank.traces):
-                played = player.play(Episode(patch.network, number, len(trace), True)).trace
+                played = player.play(Episode(network, number, len(trace), True)).trace
                 differs = (played.actions != trace.actions[: len(played)]).any(axis=1)
                 expected += (bank.starts[number] + np.flatnonzero(differs)[:1]).tolist()
-            found = bank.divergences(patch.network, np.array(patch.incoming), np.inf)
+            found = bank.divergences(network, patch.incoming, np.inf)
             assert found.tolist() == expected
 
     check()
