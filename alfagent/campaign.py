@@ -5,7 +5,6 @@ import itertools
 import multiprocessing
 import os
 import re
-import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,8 +16,8 @@ from typing import Any, NamedTuple
 from alfagent.alf import ALF
 from alfagent.assessment import MarioScore, clears_on_nes_py, score_mario
 from alfagent.errors import EpisodeError
-from alfagent.evaluation.pool import tie_to_parent
 from alfagent.mario.env import MarioEnv
+from alfagent.signals import interrupts_deferred, tie_to_parent
 from alfagent.storage.files import make_parents, os_errors, refuse_database
 
 
@@ -113,11 +112,9 @@ def train_all(
     context = multiprocessing.get_context("spawn")
     stop = context.Event()
     with ProcessPoolExecutor(n_jobs, context, _start_worker, (os.getpid(), stop)) as executor:
-        # Workers inherit this, so Ctrl-C cannot break one that is still importing.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        waiting = {executor.submit(_train_in_worker, *each, limits) for each in learners}
-        signal.signal(signal.SIGINT, handler)
         try:
+            with interrupts_deferred():
+                waiting = {executor.submit(_train_in_worker, *each, limits) for each in learners}
             while waiting:
                 try:
                     done = next(as_completed(waiting))

@@ -11,8 +11,8 @@ from alfagent.evaluation.pool import Pool
 from alfagent.evaluation.protocol import (
     Env,
     Resumable,
+    is_repairable,
     place_reader,
-    success_key_of,
     useful_actions_of,
 )
 from alfagent.evaluation.racing import RacingEvaluator
@@ -36,7 +36,7 @@ from alfagent.seeding import Stream, generator
 class Method(StrEnum):
     EXACT = "exact"  # the same actions always give the same episode
     RACING = "racing"  # episodes vary
-    REPAIR = "repair"  # they vary, have a goal, and can be resumed
+    REPAIR = "repair"  # they vary, and failed ones can be replayed and mended
 
 
 class Run:
@@ -71,9 +71,11 @@ class Run:
     def _fitting_method(self) -> Method:
         if not self._survey.noisy:
             return Method.EXACT
-        wanted = self._experiment.config.frontier and not self._experiment.selection
-        possible = isinstance(self._env, Resumable) and success_key_of(self._env)
-        return Method.REPAIR if wanted and possible else Method.RACING
+        experiment = self._experiment
+        wanted = experiment.config.frontier and not experiment.selection
+        # It mends failures and nothing else, and its nodes have no memory.
+        suited = self._arena.goal.by_success and not experiment.policy_class.recurrent
+        return Method.REPAIR if wanted and suited and is_repairable(self._env) else Method.RACING
 
     def _assemble(self, method: Method) -> None:
         experiment, interface, breeder = self._experiment, self._experiment.interface, self._breeder
@@ -86,7 +88,7 @@ class Run:
         self._evaluator: Evaluator
         self._strategy: Strategy
         if method is Method.REPAIR:
-            if not isinstance(self._env, Resumable):
+            if not is_repairable(self._env):
                 raise AlfagentError("This run needs snapshots, which this environment lacks.")
             self._evaluator = BankEvaluator(self._arena)
             self._strategy = Repair(breeder, self._evaluator, useful_actions)

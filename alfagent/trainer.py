@@ -1,11 +1,7 @@
 """A run with what it holds open: the environment, the pool and the lineage database."""
 
-import contextlib
 import dataclasses
-import signal
-import threading
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +16,7 @@ from alfagent.progress import Progress
 from alfagent.recognition import is_foreign
 from alfagent.records import Generation, Individual
 from alfagent.run import Run
+from alfagent.signals import interrupts_deferred
 from alfagent.storage.agent_file import Origin
 from alfagent.storage.files import PathLike, decoding
 
@@ -131,7 +128,7 @@ class Trainer:
             if self.recorder is None and self.storage is not None:
                 self.recorder = self._start_recorder(self.storage)
             generation = self._run.step()
-            with _interrupts_deferred():
+            with interrupts_deferred():  # so that the database and the learner agree
                 if self.recorder is not None:
                     self.recorder.record(generation, self._run.progress.checkpoint())
                     self.origin = Origin(self.recorder.uuid, generation.number)
@@ -180,24 +177,3 @@ class Trainer:
             origin=self.origin,
             founders=list(self.progress.individuals().values()),
         )
-
-
-@contextlib.contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Hold back Ctrl-C and SIGTERM, so that the database and the learner agree on a generation."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    received: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda arrived, _: received.append(arrived))
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) is not None
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for arrived in received:
-            signal.raise_signal(arrived)

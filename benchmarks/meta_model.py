@@ -1,8 +1,8 @@
 """The episodes that each selection needs to get as far as plain tournaments do in a minute.
 
 A task's target is the lower median of the held-out fitness with which `Tournament` ends. The others
-stop there, or count as a miss after as many episodes as a whole `Tournament` run plays.
-Every episode played counts, those that race or confirm a genome too.
+stop there, or count as a miss after as many episodes as a whole `Tournament` run plays, or after
+two minutes. Every episode played counts, those that race or confirm a genome too.
 """
 
 import math

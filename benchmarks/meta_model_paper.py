@@ -100,7 +100,7 @@ def table_2(seeds: range) -> Iterator[Row]:
         for window in (None, 5, 2):
             runs = [predictions(classifier, rule, window, seed).values() for seed in seeds]
             compared, confident, wrong = map(sum, zip(*runs, strict=True))
-            row[f"window {window}"] = f"{confident / compared:.0%}, {wrong / confident:.0%}"
+            row[f"window {window}"] = f"{confident / compared:.0%}, {wrong / max(confident, 1):.0%}"
         yield row
 
 

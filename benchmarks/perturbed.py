@@ -80,9 +80,13 @@ def duel(learner: str, seed: int, cap: int) -> Row:
         model, modes = new_learner(DUEL_STAGE, seed), (True,)
     envs = [make_mario(stage_id(DUEL_STAGE), **OPTIONS) for _ in SEEDS]
     clock, best = Stopwatch(), 0.0
-    while best < DUEL_SHARE and clock.seconds < cap and not getattr(model, "solved", False):
+
+    def learns_until(seconds: float) -> bool:
+        return clock.seconds < seconds and not getattr(model, "solved", False)
+
+    while best < DUEL_SHARE and learns_until(cap):
         next_test = clock.seconds + TEST_EVERY
-        while clock.seconds < next_test:
+        while learns_until(next_test):
             model.learn(1, reset_num_timesteps=False)
         with clock.paused():
             for mode in modes:

@@ -7,7 +7,6 @@ import functools
 import logging
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
@@ -21,6 +20,7 @@ from alfagent.errors import EpisodeError
 from alfagent.evaluation.episode import Episode, Outcome, Player
 from alfagent.evaluation.protocol import Env
 from alfagent.policies.interface import Interface
+from alfagent.signals import interrupts_deferred, tie_to_parent
 
 ATTEMPTS = 3  # for a batch whose worker dies
 CHUNKS_PER_WORKER = 8
@@ -85,7 +85,8 @@ class Pool:
     def _end_processes(self) -> None:
         if self._processes:
             # loky forgets the calls that wait, but not their numbers, and then trips over those.
-            self._processes._work_ids.queue.clear()
+            with (waiting := self._processes._work_ids).mutex:
+                waiting.queue.clear()
             self._processes.shutdown(kill_workers=True)
         self._processes = None
 
@@ -155,7 +156,8 @@ class Pool:
             )
             try:
                 # Not `map`: it cancels on an error, which loky's shutdown does not survive.
-                futures = [self._processes.submit(play, chunk) for chunk in chunks]
+                with interrupts_deferred():
+                    futures = [self._processes.submit(play, chunk) for chunk in chunks]
                 return [future.result() for future in futures]
             except TerminatedWorkerError:
                 self._end_processes()
@@ -194,15 +196,3 @@ def _play_chunk(packed: bytes, episodes: Sequence[Episode]) -> list[Outcome]:
         if previous:
             previous.env.close()
     return [_worker.player.play(episode) for episode in episodes]
-
-
-def tie_to_parent(parent: int) -> None:
-    """Make this worker leave Ctrl-C to its parent, and end when the parent does, however."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -45,6 +45,11 @@ def simulator_of(env: Env) -> Simulator | None:
     return getattr(env, "simulator", None) if isinstance(env, Resumable) else None
 
 
+def is_repairable(env: Env) -> bool:
+    """`repairable` promises that snapshots hold the luck to come, and that reward is progress."""
+    return isinstance(env, Resumable) and getattr(env, "repairable", None) is True
+
+
 def place_reader(env: Env) -> Callable[[], int | None] | None:
     """`place()`: a whole number from 0 that names where the agent is, or None between places."""
     place = _through_wrappers(env, "place")

@@ -119,7 +119,7 @@ class RacingEvaluator(Evaluator):
 
     def _is_proof(self, tally: Tally) -> bool:
         goal, enough = self.arena.goal, self.arena.config.confirmation_episodes
-        return len(tally.outcomes) >= enough and tally.clears(goal)
+        return len(tally.outcomes) >= enough and tally.clears(goal, enough)
 
     def _extend(self, tally: Tally, count: int, rng: Generator) -> None:
         arena = self.arena

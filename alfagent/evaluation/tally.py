@@ -34,11 +34,12 @@ class Tally:
         success = statistics.fmean([outcome.success for outcome in self.outcomes])
         return goal.standing(self.mean_reward(), success)
 
-    def bounds(self, goal: Goal) -> tuple[float, float]:
-        """The least and the most that the true score is likely to be."""
+    def bounds(self, goal: Goal, test_size: float = math.inf) -> tuple[float, float]:
+        """The least and the most that the true score, or a smaller test's, is likely to be."""
         scores = np.array([goal.score(each.total_reward, each.success) for each in self.outcomes])
-        error = MARGIN * scores.std(ddof=1) / math.sqrt(len(scores))
+        error = MARGIN * scores.std(ddof=1) / math.sqrt(min(len(scores), test_size))
         return float(scores.mean() - error), float(scores.mean() + error)
 
-    def clears(self, goal: Goal) -> bool:
-        return goal.met_by(self.bounds(goal)[0])
+    def clears(self, goal: Goal, test_size: int) -> bool:
+        """Whether a test of this many episodes would very likely meet the goal."""
+        return goal.met_by(self.bounds(goal, test_size)[0])

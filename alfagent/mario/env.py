@@ -89,6 +89,8 @@ class MarioEnv(gym.Env[Floats, Any]):
 class HeadlessMario(MarioEnv):
     """On the recompiled ROM. It draws nothing."""
 
+    repairable = True
+
     def __init__(self, stage: Stage, settings: Settings) -> None:
         super().__init__(settings)
         self.simulator = Simulator(stage, settings)

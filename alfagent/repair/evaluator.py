@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from alfagent.evaluation.evaluator import Arena, Evaluator
+from alfagent.evaluation.evaluator import Arena, Evaluator, Goal
 from alfagent.evaluation.tally import Tally
 from alfagent.records import Individual, State
 from alfagent.repair.bank import Bank
 from alfagent.seeding import Stream, episode_seeds, generator
 
-BATCH = 32  # episodes
+BATCH, MAX_EPISODES = 32, 4000
 # The first faults are plain to see. Later ones take more failures to tell from bad luck.
 FIRST_FAILURES, MORE_FAILURES, MAX_FAILURES = 96, 12, 480
 MAX_STEPS, MAX_INPUT_VALUES = 240_000, 24_000_000  # either takes about 400 MB on Mario
@@ -37,23 +37,30 @@ class BankEvaluator(Evaluator):
 
     def evaluate(self, individuals: list[Individual]) -> None:
         (leader,), goal = individuals, self.arena.goal
+        test_size = self.arena.config.confirmation_episodes
         self.leader, tally = leader, self._fill_banks(leader)
         self.arena.num_timesteps += sum(outcome.steps for outcome in tally.outcomes)
         self._note(leader, "selection", tally.outcomes)
-        if tally.clears(goal):  # asked every generation, so it takes a second opinion
-            tally = self._confirm(leader, len(tally.outcomes))
-            self.solved = tally.clears(goal)
-        leader.merit, champion = tally.mean_reward(), self.champion or leader
-        to_match = goal.score(champion.fitness or 0.0, champion.success)
-        if self.solved or champion is leader or tally.bounds(goal)[1] >= to_match:
+        if tally.clears(goal, test_size):  # asked every generation, so it takes a second opinion
+            tally = self._confirm(leader, max(len(tally.outcomes), test_size))
+            self.solved = tally.clears(goal, test_size)
+        leader.merit = tally.mean_reward()
+        if self.solved or not self._is_clearly_worse(tally):
             self.champion, self.best_fitness, self.witness = leader, leader.fitness, tally.witness
 
     def retrace(self, individuals: list[Individual]) -> None:
-        if self.leader:
+        if self.leader and not self.solved:
             self._fill_banks(self.leader)
 
     def metrics(self) -> dict[str, float]:
         return {"repair/success_rate": self.leader.success} if self.leader else {}
+
+    def _is_clearly_worse(self, tally: Tally) -> bool:
+        """Than the champion: in its share of successes or, if neither has any, in its return."""
+        if (champion := self.champion) is None or champion is tally.individual:
+            return False
+        goal = self.arena.goal if champion.success or tally.individual.success else Goal(None)
+        return tally.bounds(goal)[1] < goal.score(champion.fitness or 0.0, champion.success)
 
     def _fill_banks(self, individual: Individual) -> Tally:
         vars(self).pop("banks", None)  # or two generations' would be in memory at once
@@ -62,7 +69,7 @@ class BankEvaluator(Evaluator):
         rng = generator(arena.seed, Stream.EPISODES, self.generation)
         failures_wanted = min(FIRST_FAILURES + MORE_FAILURES * self.generation, MAX_FAILURES)
         steps_left = min(MAX_STEPS, MAX_INPUT_VALUES / network.n_inputs)
-        while failures_wanted > 0 and steps_left > 0:
+        while failures_wanted > 0 and steps_left > 0 and len(tally.outcomes) < MAX_EPISODES:
             seeds = episode_seeds(rng, BATCH)
             episodes = [arena.episode(network, seed, traced=True) for seed in seeds]
             tally.add(seeds, outcomes := arena.pool.play(episodes))
@@ -75,7 +82,7 @@ class BankEvaluator(Evaluator):
     def _confirm(self, individual: Individual, count: int) -> Tally:
         arena, tally = self.arena, Tally(individual)
         rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)
-        seeds = episode_seeds(rng, max(count, arena.config.confirmation_episodes))
+        seeds = episode_seeds(rng, count)
         network = arena.network(individual.genome)
         tally.add(seeds, arena.play([arena.episode(network, seed) for seed in seeds]))
         self._note(individual, "confirmation", tally.outcomes)

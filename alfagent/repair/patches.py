@@ -102,8 +102,6 @@ class Designer:
 
     def removals(self, share: float, rng: Generator) -> list[Patch]:
         """Each takes away one detector, for about this share of them."""
-        if self._network.recurrent:  # a bank cannot tell where memory would differ
-            return []
         genome, patches = self._genome, []
         sources, targets = split_gene(genome.genes)
         for layer_id, (size, activation) in enumerate(genome.layers[1:-1], start=1):

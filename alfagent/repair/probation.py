@@ -1,6 +1,7 @@
 """Patches wait here until enough fresh episodes have shown them to be good, or not."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,8 @@ class Probation:
         self._cases = []
         for case in state["cases"]:
             reach, gain, variance, age = map(float, case["figures"])
+            if not (0 < reach < math.inf and variance >= 0):
+                raise ValueError("a patch's figures are out of range")
             incoming = case["incoming"].astype(np.float32).reshape(-1, 1 + genome.n_inputs)
             outgoing = case["outgoing"].astype(np.float32).reshape(len(incoming), genome.n_outputs)
             patch = Patch(reach, incoming, outgoing)

@@ -1,6 +1,7 @@
 import functools
 import os
 import signal
+import time
 import traceback
 from pathlib import Path
 
@@ -128,3 +129,14 @@ def test_no_worker_outlives_its_parent(send, number):
         send(process.pid, signal.Signals[number])
         wait_until(lambda: all(map(has_ended, children)))
     assert len(children) >= 2
+
+
+def test_ctrl_c_while_workers_start_is_heard_by_the_parent_alone():
+    script = "from toy_envs import learner\nlearner(n_jobs=2).learn(10**9)"
+    with start_python("-c", script) as process:
+        children = psutil.Process(process.pid).children
+        wait_until(lambda: any("LokyProcess" in " ".join(each.cmdline()) for each in children()))
+        time.sleep(0.2)  # into their imports
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate()
+    assert errors.count("KeyboardInterrupt") == 1, errors

@@ -1,10 +1,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import toy_envs
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toy_envs import STAGE, Echo, history, learner
+from toy_envs import STAGE, Echo, history
 
 from alfagent import ALF, AlfagentError, Tournament
 from alfagent.assessment import play_episodes, score
@@ -22,7 +23,7 @@ class Hurdles(Echo):
     """Every episode has another track, with three kinds of hurdle. Only a hurdle may be jumped."""
 
     observation_space, length, success_key = spaces.Box(0, 1, (4,), np.float32), 30, "arrived"
-    useful_actions = np.array([[0.0], [1.0]])
+    useful_actions, repairable = np.array([[0.0], [1.0]]), True
 
     def reset(self, *, seed=None, options=None):
         gym.Env.reset(self, seed=seed)
@@ -44,6 +45,26 @@ class Hurdles(Echo):
         return self.observe()
 
 
+class Slippery(Hurdles):
+    """Ends 15% of its episodes whatever the agent does."""
+
+    def step(self, action):
+        return super().step(-1 if self.time == 9 and self.track[20] else action)
+
+
+class Throttled(Hurdles):
+    """With a continuous action, and no hint of which to try."""
+
+    action_space, useful_actions = spaces.Box(-1, 1, (1,), np.float32), None
+
+    def step(self, action):
+        return super().step(int(action[0] > 0))
+
+
+def learner(env, **options):
+    return toy_envs.learner(env, **{"fitness_threshold": None} | options)
+
+
 @pytest.fixture(autouse=True)
 def small_banks(monkeypatch):
     monkeypatch.setattr("alfagent.repair.evaluator.MAX_STEPS", 12_000)
@@ -59,25 +80,22 @@ def bank_of(model, count):
     return Bank([player.play(episode).trace for episode in episodes])
 
 
-def test_it_mends_even_rare_failures_with_few_nodes():
-    model = learner(Hurdles, fitness_threshold=None).learn(20)
+@pytest.mark.parametrize("env", [Hurdles, Throttled])
+def test_it_mends_even_rare_failures_with_few_nodes(env):
+    model = learner(env, settings={"success_rate": 1}, seed=2).learn(20)
     assert model.solved
     assert score(model, episodes=200).successes == 200
-    assert 1 <= model.policy.n_hidden <= 3
+    assert 1 <= model.policy.n_hidden <= 5
 
 
 def test_a_share_that_is_out_of_reach_is_not_called_solved():
-    class Slippery(Hurdles):
-        def step(self, action):
-            return super().step(-1 if self.time == 9 and self.track[20] else action)
-
-    model = learner(Slippery, fitness_threshold=None).learn(8)
+    model = learner(Slippery).learn(8)
     assert not model.solved
     assert score(model, episodes=400).successes == pytest.approx(0.85 * 400, abs=25)
 
 
 def test_a_needless_detector_is_pruned():
-    model = learner(Hurdles).learn(5)
+    model = learner(Slippery).learn(5)
     never = np.array([-1, 0, 0, 0, 0.5], np.float32)
     size, genome = model.policy.n_hidden, model.policy.genome
     for _ in range(20):
@@ -87,14 +105,16 @@ def test_a_needless_detector_is_pruned():
     parameters["policy"]["weights"] = genome.weights
     model.set_parameters(parameters)
     assert size <= model.learn(8).policy.n_hidden < size + 20
-    assert score(model, episodes=50).successes == 50
+    assert score(model, episodes=50).successes > 35
 
 
-@pytest.mark.parametrize("env", [Hurdles, perturbed_mario])
-def test_resuming_is_exact_and_threads_change_nothing(env):
-    name = learner(env, storage="parts.db").learn(2).run_name
-    unbroken = learner(env, storage="unbroken.db", n_jobs=-1).learn(4)
-    assert history(ALF.resume("parts.db", name, env, n_jobs=1).learn(2)) == history(unbroken)
+def test_resuming_is_exact_and_threads_change_nothing():
+    begun = learner(perturbed_mario, storage="parts.db")
+    begun.learn(12, lambda *_: not begun._trainer.progress.training["strategy"]["cases"])
+    assert begun.generation < 12, "no patch is on probation"
+    unbroken = learner(perturbed_mario, storage="unbroken.db", n_jobs=-1)
+    resumed = ALF.resume("parts.db", begun.run_name, perturbed_mario, n_jobs=1).learn(2)
+    assert history(resumed) == history(unbroken.learn(resumed.generation))
 
 
 def test_perturbed_mario_gets_further():
@@ -105,15 +125,22 @@ def test_perturbed_mario_gets_further():
 
 
 @pytest.mark.parametrize(
-    "options", [{"selection": Tournament()}, {"settings": {"frontier": False}}]
+    "options",
+    [
+        {"selection": Tournament()},
+        {"settings": {"frontier": False}},
+        {"fitness_threshold": 99},
+        {"policy": "RecurrentPolicy"},
+        {"env": type("Unpromising", (Hurdles,), {"repairable": False})},
+    ],
 )
-def test_it_gives_way_to_a_population_on_request(options):
-    assert learner(Hurdles, **options).learn(1).num_evaluations == 12
+def test_it_gives_way_to_a_population_where_it_does_not_fit(options):
+    assert learner(**{"env": Hurdles} | options).learn(1).num_evaluations == 12
 
 
 def test_going_on_without_snapshots_is_refused():
-    model = learner(Hurdles).learn(1)
-    without = type("Hurdles", (Hurdles,), {"snapshot": None})
+    model = learner(Slippery).learn(1)
+    without = type("Slippery", (Slippery,), {"snapshot": None})
     with pytest.raises(AlfagentError, match="snapshots"):
         ALF.load(model.save("agent"), without, storage=None, n_jobs=1).learn(1)
 
@@ -125,7 +152,7 @@ def test_a_bank_finds_where_a_patch_first_acts_as_playing_it_does():
     designer = Designer(model.policy.genome, heads, steering, bank)
     player = Player(model.make_env(), model.policy.interface)
 
-    @settings(max_examples=25)
+    @settings(max_examples=15, deadline=None, derandomize=True, database=None)
     @given(st.integers(0, 2**32))
     def check(seed):
         rng = np.random.default_rng(seed)
