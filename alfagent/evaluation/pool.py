@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import Any
 
 from alfagent.errors import EpisodeError
@@ -146,6 +147,8 @@ class Pool:
         if user_chose_backend():
             parallel = joblib.Parallel(self._n_jobs, batch_size=1, pre_dispatch="all")
             return parallel(map(joblib.delayed(play), chunks))
+        if sys.platform != "win32":  # started with the first worker, it would let Ctrl-C reach them
+            resource_tracker.ensure_running()
         # joblib's own pool, but not through `Parallel`, which polls for results every 10 ms.
         for _ in range(ATTEMPTS):
             self._processes = self._processes or loky.ProcessPoolExecutor(

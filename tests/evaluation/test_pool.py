@@ -1,7 +1,6 @@
 import functools
 import os
 import signal
-import time
 import traceback
 from pathlib import Path
 
@@ -134,9 +133,8 @@ def test_no_worker_outlives_its_parent(send, number):
 def test_ctrl_c_while_workers_start_is_heard_by_the_parent_alone():
     script = "from toy_envs import learner\nlearner(n_jobs=2).learn(10**9)"
     with start_python("-c", script) as process:
-        children = psutil.Process(process.pid).children
-        wait_until(lambda: any("LokyProcess" in " ".join(each.cmdline()) for each in children()))
-        time.sleep(0.2)  # into their imports
+        # Two workers and two resource trackers, long before the workers have imported anything.
+        wait_until(lambda: len(psutil.Process(process.pid).children()) >= 4)
         os.killpg(process.pid, signal.SIGINT)
         _, errors = process.communicate()
     assert errors.count("KeyboardInterrupt") == 1, errors
