@@ -55,6 +55,10 @@ class Arena:
         self.num_timesteps += sum(outcome.steps for outcome in outcomes)
         return outcomes
 
+    def play_seeds(self, genome: Genome, seeds: Sequence[int]) -> list[Outcome]:
+        network = self.network(genome)
+        return self.play([self.episode(network, seed) for seed in seeds])
+
 
 class Evaluator(ABC):
     """Scores individuals, and keeps the champion."""

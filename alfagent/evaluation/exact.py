@@ -74,9 +74,8 @@ class ExactEvaluator(Evaluator):
         if arena.goal.met_by(score):
             # From the start and on other seeds, in case the environment only seemed to repeat.
             rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)
-            network = arena.network(individual.genome)
             seeds = episode_seeds(rng, CONFIRMATION_EPISODES)
-            outcomes = arena.play([arena.episode(network, seed) for seed in seeds])
+            outcomes = arena.play_seeds(individual.genome, seeds)
             self._note(individual, "confirmation", outcomes)
             self.solved = all(math.isclose(each.total_reward, fitness) for each in outcomes)
             self.saw_noise = not self.solved

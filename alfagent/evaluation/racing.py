@@ -124,9 +124,8 @@ class RacingEvaluator(Evaluator):
     def _extend(self, tally: Tally, count: int, rng: Generator) -> None:
         arena = self.arena
         if count := min(count, max(0, arena.config.confirmation_episodes - len(tally.outcomes))):
-            network = arena.network(tally.individual.genome)
             seeds = episode_seeds(rng, count)
-            tally.add(seeds, arena.play([arena.episode(network, seed) for seed in seeds]))
+            tally.add(seeds, arena.play_seeds(tally.individual.genome, seeds))
             self._extended.append(tally)
 
     def state(self) -> State:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from alfagent.evolution.steering import misses
 from alfagent.genome import Floats
 from alfagent.jit import kernel
 from alfagent.policies.network import Doubles, Network, act
@@ -99,10 +100,7 @@ def _divergences(
     for step in range(len(fired)):
         if fired[step] and (episode_of[step] != episode or progress[step] >= covered):
             act(network, values, inputs[step], action)
-            differs = False
-            for i in range(len(action)):
-                differs |= action[i] != actions[step, i]
-            if differs:
+            if misses(action, actions[step]):
                 steps[n], n = step, n + 1
                 episode, covered = episode_of[step], progress[step] + reach
     return steps[:n].copy()

@@ -83,8 +83,7 @@ class BankEvaluator(Evaluator):
         arena, tally = self.arena, Tally(individual)
         rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)
         seeds = episode_seeds(rng, count)
-        network = arena.network(individual.genome)
-        tally.add(seeds, arena.play([arena.episode(network, seed) for seed in seeds]))
+        tally.add(seeds, arena.play_seeds(individual.genome, seeds))
         self._note(individual, "confirmation", tally.outcomes)
         return tally
 
