@@ -11,6 +11,7 @@ from alfagent.genome import Floats, Genome
 type State = dict[str, Any]  # JSON values and NumPy arrays
 
 NO_PLACE = -1
+ONLY_SPECIES = 0  # where a strategy does without species
 SNAPSHOT_INTERVAL = 4  # steps
 
 
@@ -58,7 +59,8 @@ class Individual:
     success: float = 0.0
     # What selection goes by. It is inherited until the individual is scored, and may be estimated.
     merit: float = 0.0
-    # Both can be rebuilt by playing, so neither is saved.
+    # These can be rebuilt by playing, so they are not saved.
+    glimpses: Floats | None = None  # of its last episode, if the strategy watches episodes
     trace: Trace | None = None
     heritage: Heritage | None = None
 

@@ -102,6 +102,7 @@ class Run:
             elif experiment.config.refine and not selection:
                 context.explorer = Refiner(breeder)
             self._strategy = selection.start(context) if selection else Population(context)
+            arena.watched = context.watches
         self._parts: dict[str, Stateful] = {
             "evaluator": self._evaluator,
             "strategy": self._strategy,
@@ -191,7 +192,7 @@ class Run:
         }
         return Progress.of(
             champion,
-            self._members(),
+            self._members() + self._context.remembered,
             generation=number,
             num_evaluations=self._arena.num_evaluations,
             num_timesteps=self._arena.num_timesteps,
@@ -204,7 +205,7 @@ class Run:
 
     def _start_over_as_noisy(self) -> None:
         """Keep the population, but race it from now on."""
-        state, members = self._strategy.state(), self._strategy.members
+        state, members = self._strategy.state(), self._strategy.members + self._context.remembered
         self._assemble(Method.RACING)
         self._strategy.restore(state, {member.id: member for member in members})
         for member in members:

@@ -2,7 +2,7 @@
 
 A task's target is the lower median of the held-out fitness with which `Tournament` ends. The others
 stop there, or count as a miss after as many episodes as a whole `Tournament` run plays, or after
-two minutes. Every episode played counts, those that race or confirm a genome too.
+three minutes. Every episode played counts, those that race or confirm a genome too.
 """
 
 import math
@@ -27,7 +27,7 @@ TASKS = {
 }
 HELD_OUT_EPISODES = 20  # where episodes vary
 SLOW_EPISODE = 0.05  # seconds
-BUDGET, CAP = 60, 120  # CPU-seconds: of a `Tournament` run, and of any other
+BUDGET, CAP = 60, 180  # CPU-seconds: of a `Tournament` run, and of any other
 
 
 class Coin:
@@ -111,6 +111,7 @@ def summary(runs: list[Row], target: float) -> Row:
     miss = [math.inf] * 2
     arrivals = [next((at for *at, fit in run["curve"] if fit >= target), miss) for run in runs]
     episodes, seconds = map(statistics.median, zip(*arrivals, strict=True))
+    classifying = statistics.fmean(run["classifier ms"] for run in runs) / 1000
     return {
         "reached": f"{len(runs) - arrivals.count(miss)} of {len(runs)}",
         "episodes": episodes,
@@ -118,12 +119,12 @@ def summary(runs: list[Row], target: float) -> Row:
         f"with {SLOW_EPISODE} s episodes": statistics.median(
             seconds + SLOW_EPISODE * episodes for episodes, seconds in arrivals
         ),
-        "classifier ms an episode": harness.mean(runs, "classifier ms"),
+        "classifier's share of that": f"{classifying / (classifying + SLOW_EPISODE):.1%}",
         "comparisons skipped": f"{harness.mean(runs, 'skipped'):.0%}",
     }
 
 
-def compare(task: str, seeds: range, others: range, jobs: int, plain_only: bool) -> list[Row]:
+def compare(task: str, seeds: range, others: range, papers: range, jobs: int) -> list[Row]:
     def measure(selection: str, seeds: range, **settings: float) -> list[Row]:
         cases = [{"task": task, "selection": selection, "seed": seed} | settings for seed in seeds]
         return harness.measure("meta_model", run, cases, jobs)
@@ -131,24 +132,23 @@ def compare(task: str, seeds: range, others: range, jobs: int, plain_only: bool)
     rows = measure("Tournament", seeds, seconds=BUDGET)
     target = statistics.median_low(run["curve"][-1][-1] for run in rows)
     limits = {"seconds": CAP, "target": target, "episodes": harness.median(rows, "played")}
-    if not plain_only:
-        rows += (ours := measure("MetaModelTournament", seeds, **limits))
-        rows += measure("Random skips", others, share=harness.mean(ours, "skipped"), **limits)
-        rows += measure("The paper's", others, **limits)
-        rows += measure("ALF's own", others, **limits)
+    rows += (ours := measure("MetaModelTournament", seeds, **limits))
+    rows += measure("Random skips", others, share=harness.mean(ours, "skipped"), **limits)
+    rows += measure("ALF's own", others, **limits)
+    rows += measure("The paper's", papers, **limits)
     groups = harness.grouped(rows, "task", "selection")
     return [key | {"target": target} | summary(runs, target) for key, runs in groups]
 
 
 @click.command(help=__doc__)
 @harness.seeds_option(10)
-@click.option("--other-seeds", default=10, show_default=True, help="For the last three selections.")
-@click.option("--plain-only", is_flag=True, help="Just fix the targets.")
+@click.option("--other-seeds", default=10, show_default=True, help="For the control and ALF's own.")
+@click.option("--paper-seeds", default=3, show_default=True, help="For the paper's method.")
 @harness.jobs_option
 @harness.only_option
-def main(seeds: range, other_seeds: int, plain_only: bool, jobs: int, only: list[str]) -> None:
-    others = seeds[:other_seeds]
-    tables = (compare(task, seeds, others, jobs, plain_only) for task in only or TASKS)
+def main(seeds: range, other_seeds: int, paper_seeds: int, jobs: int, only: list[str]) -> None:
+    others, papers = seeds[:other_seeds], seeds[:paper_seeds]
+    tables = (compare(task, seeds, others, papers, jobs) for task in only or TASKS)
     harness.print_table(row for table in tables for row in table)
 
 

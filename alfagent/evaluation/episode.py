@@ -1,7 +1,7 @@
 """Playing one episode, from its start or from a snapshot."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Network
 from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trace
 
+GLIMPSES = 32  # of a watched episode
+SCATTER = 0x9E3779B97F4A7C15  # its remainders stand in for random numbers
+
 
 class Episode(NamedTuple):
     network: Network
     seed: int
     max_steps: int
     traced: bool = False
+    watched: bool = False  # a sample of its inputs is wanted
     # To resume an episode: the environment, and the network's values, at that point.
     snapshot: Any = None
     values: Floats | None = None
@@ -30,6 +34,12 @@ class Outcome(NamedTuple):
     success: bool
     steps: int
     trace: Trace | None  # of these steps alone
+    glimpses: Floats | None = None  # the inputs at a few steps from all over a watched episode
+
+    @classmethod
+    def repeating(cls, trace: Trace) -> Self:
+        """Of an episode that need not be played, because it would be this one again."""
+        return cls(trace.total_reward, trace.success, 0, trace)
 
 
 class Player:
@@ -56,7 +66,8 @@ class Player:
         )
         trace = self._simulator.play(start, network, values, episode.max_steps, episode.enough)
         kept = trace if episode.traced else None
-        return Outcome(trace.total_reward, trace.success, len(trace), kept)
+        glimpses = trace.inputs[:: 1 + len(trace) // GLIMPSES].copy() if episode.watched else None
+        return Outcome(trace.total_reward, trace.success, len(trace), kept, glimpses)
 
     def _step_through(self, episode: Episode, values: Floats) -> Outcome:
         env, interface, network, traced = self.env, self._interface, episode.network, episode.traced
@@ -67,9 +78,12 @@ class Player:
             observation = env.restore(episode.snapshot)
 
         rows, rewards, snapshots, gained = [], [], [], 0.0
+        reservoir: dict[int, Floats] = {}  # a fair sample, however long the episode turns out
         for step in range(episode.max_steps):
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
+            if episode.watched and (slot := SCATTER % (step + 1)) < GLIMPSES:
+                reservoir[step if step < GLIMPSES else slot] = inputs.copy()
             if traced:
                 rows.append((inputs.copy(), self._read_place(), action.copy()))
                 if self._snapshot and step % SNAPSHOT_INTERVAL == 0:
@@ -87,7 +101,8 @@ class Player:
         if traced:
             seen, places, actions = map(np.array, zip(*rows, strict=True))
             trace = Trace(seen, places, actions, np.array(rewards), snapshots, success)
-        return Outcome(float(np.sum(rewards)), success, len(rewards), trace)
+        glimpses = np.array(list(reservoir.values())) if reservoir else None
+        return Outcome(float(np.sum(rewards)), success, len(rewards), trace, glimpses)
 
     def _read_place(self) -> int:
         if (place := self._place() if self._place else None) is None:

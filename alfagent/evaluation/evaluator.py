@@ -43,12 +43,13 @@ class Arena:
     seed: int
     num_evaluations: int = 0
     num_timesteps: int = 0
+    watched: bool = False  # whether episodes bring back glimpses
 
     def network(self, genome: Genome) -> Network:
         return build_network(genome, self.heads)
 
     def episode(self, network: Network, seed: int, traced: bool = False) -> Episode:
-        return Episode(network, seed, self.config.max_episode_steps, traced)
+        return Episode(network, seed, self.config.max_episode_steps, traced, self.watched)
 
     def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
         outcomes = self.pool.play(episodes)
@@ -112,7 +113,9 @@ class Evaluator(ABC):
         individual.fitness = sum(outcome.total_reward for outcome in outcomes) / len(outcomes)
         individual.success = sum(outcome.success for outcome in outcomes) / len(outcomes)
         steps = sum(outcome.steps for outcome in outcomes)
-        self.arena.num_evaluations += steps > 0 and purpose == "selection"
+        if purpose == "selection":
+            self.arena.num_evaluations += steps > 0
+            individual.glimpses = outcomes[0].glimpses
         self.log.append(
             Evaluation(
                 individual.id, purpose, individual.fitness, individual.success, len(outcomes), steps

@@ -49,7 +49,7 @@ class ExactEvaluator(Evaluator):
 
     def succeed(self, heir: Individual, trace: Trace) -> None:
         """Make a winner's smaller self the champion."""
-        self._score(heir, Outcome(trace.total_reward, trace.success, 0, trace))
+        self._score(heir, Outcome.repeating(trace))
         self._crown(heir)
 
     def _play(self, genomes: list[tuple[Genome, Heritage | None]]) -> list[Outcome]:

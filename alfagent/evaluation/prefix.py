@@ -25,7 +25,7 @@ def replay(
         if heritage is None:
             remainders[index] = episode
         elif (step := divergence(episode.network, heritage)) is None:
-            outcomes[index] = _outcome(heritage.trace, steps=0)
+            outcomes[index] = Outcome.repeating(heritage.trace)
         elif heritage.trace.snapshots:
             start = step - step % SNAPSHOT_INTERVAL
             remainders[index] = resumed(episode, heritage.trace, start)
@@ -34,7 +34,8 @@ def replay(
             remainders[index] = episode
     for index, outcome in zip(remainders, play(list(remainders.values())), strict=True):
         if index in prefixes and outcome.trace is not None:
-            outcome = _outcome(_Spliced(*prefixes[index], outcome.trace), outcome.steps)
+            whole = _Spliced(*prefixes[index], outcome.trace)
+            outcome = outcome._replace(total_reward=whole.total_reward, trace=whole)
         outcomes[index] = outcome
     return [outcomes[index] for index in range(len(episodes))]
 
@@ -83,7 +84,3 @@ class _Spliced(Trace):
 def _joined_inputs(trace: _Spliced) -> Floats:
     spans = itertools.pairwise([*trace.pieces, len(trace)])
     return np.concatenate([trace.pieces[start][: stop - start] for start, stop in spans])
-
-
-def _outcome(trace: Trace, steps: int) -> Outcome:
-    return Outcome(trace.total_reward, trace.success, steps, trace)

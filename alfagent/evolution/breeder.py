@@ -78,6 +78,8 @@ class Breeder:
             child.merit = sum(parent.merit for parent in parents) / len(parents)
             if parents[0].trace is not None:
                 child.heritage = Heritage(parents[0].trace, branch_step)
+            elif parents[0].heritage:  # it has not played, so its own parent's episode serves
+                child.heritage = Heritage(parents[0].heritage.trace)
         self.next_id += 1
         self.born.append(child)
         return child

@@ -68,3 +68,13 @@ def renumbered(genome: Genome) -> Genome:
     kept = zip(layer_ids.tolist(), sizes.tolist(), strict=True)
     layers = [genome.layers[layer_id]._replace(size=size) for layer_id, size in kept]
     return Genome((genome.layers[0], *layers, genome.layers[-1]), gene(*ends), genome.weights)
+
+
+def trimmed(genome: Genome) -> Genome:
+    """Without the unconnected nodes that end its hidden layers. No node changes its number."""
+    layer_ids, indices = split_node(np.concatenate(split_gene(genome.genes)))
+    sizes = np.ones(OUTPUT + 1, np.int64)
+    np.maximum.at(sizes, layer_ids, indices + 1)
+    depth = layer_ids.max(where=layer_ids < OUTPUT, initial=0)
+    hidden = [genome.layers[n]._replace(size=int(sizes[n])) for n in range(1, depth + 1)]
+    return Genome((genome.layers[0], *hidden, genome.layers[-1]), genome.genes, genome.weights)

@@ -1,7 +1,7 @@
 """The seams of evolution: a strategy selects and breeds, and an explorer adds offspring to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from numpy.random import Generator
@@ -59,6 +59,9 @@ class Context:
     noisy: bool  # if not, a measured fitness holds for good
     probes: Floats  # scaled observations met in training, the same for all genomes
     explorer: Explorer | None = None
+    # The rest is for the strategy to set.
+    watches: bool = False  # it wants each evaluated individual's `glimpses`
+    remembered: list[Individual] = field(default_factory=list)  # saved too, members or not
 
 
 class Selection(Protocol):

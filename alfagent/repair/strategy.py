@@ -12,13 +12,12 @@ from alfagent.evolution.steering import Steering, steer
 from alfagent.evolution.variation import pick
 from alfagent.genome import BIAS, INPUT, OUTPUT, Genome, Layer
 from alfagent.policies.network import Doubles
-from alfagent.records import Individual, SpeciesCensus, State, Trace
+from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State, Trace
 from alfagent.repair.evaluator import BankEvaluator
 from alfagent.repair.patches import Designer, Mend
 from alfagent.repair.probation import Probation
 from alfagent.repair.trials import Stretch, Trial, play_stretches, race
 
-SPECIES = 0  # the only one
 # Mends are designed in rounds: at least so many for each failure, and one for so many steps.
 ROUND, MENDS_PER_FAILURE, STEPS_PER_MEND = 48, 8, 80
 NARROWED = 12  # of a round, the best of the round before that also did harm
@@ -48,11 +47,11 @@ class Repair:
             self.members = [self._successor(leader, rng)]
         else:
             self.members = immigrants[:1] or [self._founder(rng)]
-        self.members[0].species = SPECIES
+        self.members[0].species = ONLY_SPECIES
         return self.members
 
     def tell(self, rng: Generator) -> list[SpeciesCensus]:
-        return [SpeciesCensus(SPECIES, 1, self.members[0].fitness)]
+        return [SpeciesCensus(ONLY_SPECIES, 1, self.members[0].fitness)]
 
     def metrics(self) -> dict[str, float]:
         return {}

@@ -11,7 +11,7 @@ from alfagent.selection.features import PROFILE_SIZE
 from alfagent.selection.verdicts import Verdict
 
 MAX_EXAMPLES = 1000  # bounds the checkpoint and the time to fit, whatever the window
-CHECKS = 50  # the latest, from which the hit rate is taken
+CHECKS = 200  # the latest, from which the hit rate is taken
 MARGIN = 1.645  # standard errors above chance, which guessing reaches one time in twenty
 
 

@@ -1,9 +1,13 @@
 """What a classifier is told about a comparison. None of it takes a new episode."""
 
+from collections.abc import Mapping
+
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from alfagent.evaluation.prefix import divergence
+from alfagent.evolution.breeder import rank
 from alfagent.evolution.strategy import Context
 from alfagent.genome import Floats
 from alfagent.jit import kernel
@@ -14,8 +18,11 @@ from alfagent.records import Individual, State
 ESTIMATE, DOUBT, MERIT, MEASURED, SHARED_STEPS, SHARED_RETURN = range(PROFILE_SIZE := 6)
 
 MEMORY = 300  # evaluations
+PROBES, PROBES_LIFE = 128, 100  # observations, and the evaluations after which they are renewed
+BLUR = 0.3  # of probes where episodes vary, since other seeds will lead to other observations
+REACH = 2.0  # likeness fades over this many times the mean distance between the remembered
 FULL_SCALE = 127  # a behaviour is kept in bytes
-EXACT_NOISE, NOISE = 0.05, 0.3  # of a measurement, as a share of the variance between genomes
+EXACT_NOISE, NOISE = 0.05, 0.25  # of a measurement, as a share of the variance between genomes
 SPREAD = 12**-0.5  # the standard deviation of standings
 
 
@@ -23,34 +30,41 @@ class Profiler:
     """Estimates an individual from those that acted alike, by Gaussian-process regression."""
 
     def __init__(self, context: Context) -> None:
-        self._heads, self._noisy = context.interface.heads, context.noisy
-        self._probes = context.probes  # kept for good, so that all behaviours compare
-        width = len(self._probes) * context.interface.n_outputs
-        self._behaviours: NDArray[np.int8] = np.empty((0, width), np.int8)
-        self._merits: Doubles = np.empty(0)
+        self._context, self._probes = context, context.probes
+        self._scores: Doubles = np.empty(0)  # of `context.remembered`, at the time
+        self._probes_age = PROBES_LIFE
+        context.watches = True
 
-    def remember(self, evaluated: list[Individual]) -> None:
-        if evaluated:
-            behaviours = self._behave(list(map(self._network, evaluated)))
-            merits = [individual.merit for individual in evaluated]
-            self._behaviours = np.concatenate([self._behaviours, behaviours])[-MEMORY:]
-            self._merits = np.append(self._merits, merits)[-MEMORY:]
-            self._fit()
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._context.remembered)
+
+    def remember(self, evaluated: list[Individual], rng: Generator) -> None:
+        if not evaluated:
+            return
+        context, was_ready = self._context, self.is_ready
+        context.remembered = (context.remembered + evaluated)[-MEMORY:]
+        # A race shifts merits to keep its ranking, so only a judge's ratings are taken from there.
+        scores = [each.merit if each.fitness is None else each.fitness for each in evaluated]
+        self._scores = np.append(self._scores, scores)[-MEMORY:]
+        if self._renew_probes(evaluated, rng) or not was_ready:
+            self._fit(self._behave(context.remembered))
+        else:
+            self._fit(np.concatenate([self._behaviours, self._behave(evaluated)])[-MEMORY:])
 
     def profiles(self, individuals: list[Individual]) -> Doubles:
         """A row for each individual."""
-        networks = list(map(self._network, individuals))
         rows = np.zeros((len(individuals), PROFILE_SIZE))
-        likeness = self._likeness(_distances(self._behave(networks), self._behaviours))
+        likeness = self._likeness(_distances(self._behave(individuals), self._behaviours))
         explained = ((likeness @ self._precision) * likeness).sum(axis=1)
         rows[:, ESTIMATE] = likeness @ self._weights  # the unfamiliar tends to be bad
-        rows[:, DOUBT] = SPREAD * np.sqrt(np.maximum(1 - explained, 0))
+        rows[:, DOUBT] = SPREAD * np.sqrt(REACH * np.maximum(1 - explained, 0))
         rows[:, MERIT] = self._standing([individual.merit for individual in individuals])
-        for row, individual, network in zip(rows, individuals, networks, strict=True):
+        for row, individual in zip(rows, individuals, strict=True):
             row[MEASURED] = individual.fitness is not None
-            is_certain = row[MEASURED] and not self._noisy
+            is_certain = row[MEASURED] and not self._context.noisy
             if heritage := individual.heritage:
-                trace, step = heritage.trace, divergence(network, heritage)
+                trace, step = heritage.trace, divergence(self._network(individual), heritage)
                 row[SHARED_STEPS] = 1 if step is None else step / len(trace)
                 row[SHARED_RETURN] = self._standing(trace.rewards[:step].sum())
                 if step is None:  # it will repeat its parent's episode
@@ -60,35 +74,56 @@ class Profiler:
         return rows
 
     def state(self) -> State:
-        return {"probes": self._probes, "behaviours": self._behaviours, "merits": self._merits}
+        remembered = [each.id for each in self._context.remembered]
+        return {
+            "probes": self._probes,
+            "probes_age": self._probes_age,
+            "memory": list(zip(remembered, self._scores.tolist(), strict=True)),
+        }
 
-    def restore(self, state: State) -> None:
-        if state["probes"].shape != self._probes.shape:  # compiled code checks no bounds
+    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+        if state["probes"].shape[1:] != self._probes.shape[1:]:  # compiled code checks no bounds
             raise ValueError("its probes do not fit the observation space")
         self._probes = state["probes"].astype(np.float32)
-        self._behaviours, self._merits = state["behaviours"], state["merits"]
-        self._fit()
+        if memory := state.get("memory"):
+            self._probes_age = int(state["probes_age"])
+            self._context.remembered = [individuals[number] for number, _ in memory]
+            self._scores = np.array([score for _, score in memory], np.float64)
+            self._fit(self._behave(self._context.remembered))
 
-    def _fit(self) -> None:
-        distances = _distances(self._behaviours, self._behaviours)
-        self._reach = max(float(distances.mean()), 1.0)
-        noise = (NOISE if self._noisy else EXACT_NOISE) * np.eye(len(distances))
+    def _renew_probes(self, evaluated: list[Individual], rng: Generator) -> bool:
+        """Now and then, move them to where the better half has just been. True if they moved."""
+        self._probes_age += len(evaluated)
+        better = sorted(evaluated, key=rank)[len(evaluated) // 2 :]
+        glimpses = [each.glimpses for each in better if each.glimpses is not None]
+        if self._probes_age < PROBES_LIFE or not glimpses:
+            return False
+        self._probes, self._probes_age = rng.choice(np.concatenate(glimpses), PROBES), 0
+        if self._context.noisy:
+            self._probes += BLUR * rng.standard_normal(self._probes.shape, np.float32)
+        return True
+
+    def _fit(self, behaviours: NDArray[np.int8]) -> None:
+        self._behaviours, distances = behaviours, _distances(behaviours, behaviours)
+        self._reach = REACH * max(float(distances.mean()), 1.0)
+        noise = (NOISE if self._context.noisy else EXACT_NOISE) * np.eye(len(distances))
         self._precision = np.linalg.inv(self._likeness(distances) + noise)
-        self._ranked = np.sort(self._merits)
-        self._weights = self._precision @ self._standing(self._merits)
+        self._ranked = np.sort(self._scores)
+        self._weights = self._precision @ self._standing(self._scores)
 
     def _likeness(self, distances: Doubles) -> Doubles:
         return np.exp(-distances / self._reach)
 
-    def _standing(self, merits: ArrayLike) -> Doubles:
-        below = np.searchsorted(self._ranked, merits, "left")
-        not_above = np.searchsorted(self._ranked, merits, "right")
+    def _standing(self, scores: ArrayLike) -> Doubles:
+        below = np.searchsorted(self._ranked, scores, "left")
+        not_above = np.searchsorted(self._ranked, scores, "right")
         return np.asarray((below + not_above) / (2 * len(self._ranked)))
 
     def _network(self, individual: Individual) -> Network:
-        return build_network(individual.genome, self._heads)
+        return build_network(individual.genome, self._context.interface.heads)
 
-    def _behave(self, networks: list[Network]) -> NDArray[np.int8]:
+    def _behave(self, individuals: list[Individual]) -> NDArray[np.int8]:
+        networks = map(self._network, individuals)
         return np.array([_behaviour(each, each.new_values(), self._probes) for each in networks])
 
 
@@ -101,8 +136,9 @@ def pair_features(first: Doubles, second: Doubles) -> Doubles:
 
 
 def _distances(rows: NDArray[np.int8], columns: NDArray[np.int8]) -> Doubles:
-    a, b = rows.astype(np.float64), columns.astype(np.float64)  # whole numbers, so this is exact
-    return np.asarray(np.sqrt((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T))
+    a, b = rows.astype(np.float32), columns.astype(np.float32)
+    squares = np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * (a @ b.T)
+    return np.asarray(np.sqrt(np.maximum(squares, 0), dtype=np.float64))
 
 
 @kernel

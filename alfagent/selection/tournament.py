@@ -11,11 +11,10 @@ from numpy.random import Generator
 from alfagent.config import check_settings
 from alfagent.errors import InputError
 from alfagent.evolution.strategy import Context, Strategy
-from alfagent.records import Individual, SpeciesCensus, State
+from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State
 from alfagent.selection.referees import FitnessReferee, Judge, JudgeReferee, Referee
 from alfagent.selection.verdicts import Pair
 
-SPECIES = 0  # the only one
 NOT_SAVED = "not saved"  # stands in a file for the user's own code
 
 
@@ -96,8 +95,8 @@ class TournamentStrategy:
             ]
             born += self._breed(couples, rng)
         born += [self._breeder.newcomer(rng) for _ in range(room - len(born))]
-        for child in born:
-            child.species = SPECIES
+        for child in immigrants + self._breeder.born:
+            child.species = ONLY_SPECIES
         everyone = winners + born
         self.members = [everyone[index] for index in rng.permutation(len(everyone))]
 
@@ -110,7 +109,7 @@ class TournamentStrategy:
     def _keep(self, winners: list[Individual], proven: list[Individual]) -> list[SpeciesCensus]:
         """End the generation. `proven` are the winners of the comparisons that were real."""
         measured = [member.fitness for member in self.members if member.fitness is not None]
-        census = SpeciesCensus(SPECIES, len(self.members), max(measured, default=None))
+        census = SpeciesCensus(ONLY_SPECIES, len(self.members), max(measured, default=None))
         # One who has beaten the favourite succeeds it.
         heirs = itertools.compress(winners, (self.favourite in pair for pair in self._pairs()))
         self.favourite = self._referee.crown(next(heirs, self.favourite), proven)
