@@ -69,8 +69,15 @@ class Progress:
 
     def restarted(self) -> Self:
         """For another task or other settings, under which nothing measured so far holds."""
+        former = set((self.training or {}).get("former", ()))  # only remembered, so no founders
         return dataclasses.replace(
-            self, training=None, solved=False, best_fitness=None, unpruned_size=None
+            self,
+            rows=[row for row in self.rows if row[0] not in former],
+            genomes={number: each for number, each in self.genomes.items() if number not in former},
+            training=None,
+            solved=False,
+            best_fitness=None,
+            unpruned_size=None,
         )
 
     def founded_on(self, founder: Individual) -> Self:

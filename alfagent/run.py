@@ -102,7 +102,7 @@ class Run:
             elif experiment.config.refine and not selection:
                 context.explorer = Refiner(breeder)
             self._strategy = selection.start(context) if selection else Population(context)
-            arena.watched = context.watches
+            arena.watches = context.watches
         self._parts: dict[str, Stateful] = {
             "evaluator": self._evaluator,
             "strategy": self._strategy,
@@ -185,14 +185,19 @@ class Run:
         evaluator: Evaluator,
         unpruned: tuple[int, int] | None,
     ) -> Progress:
+        members = self._members()
+        former = set(self._context.remembered).difference(members)
+        for individual in former:
+            individual.trace = None  # it is large, and they will not breed again
         training = {name: part.state() for name, part in self._parts.items()} | {
             "yardstick": self._breeder.yardstick.state(),
+            "former": sorted(individual.id for individual in former),
             "method": self._method.value,
             "survey": [self._experiment.seed, self._survey.digest],
         }
         return Progress.of(
             champion,
-            self._members() + self._context.remembered,
+            members + self._context.remembered,
             generation=number,
             num_evaluations=self._arena.num_evaluations,
             num_timesteps=self._arena.num_timesteps,

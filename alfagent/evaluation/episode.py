@@ -1,6 +1,7 @@
 """Playing one episode, from its start or from a snapshot."""
 
 import math
+import random
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,6 @@ from alfagent.policies.network import Network
 from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trace
 
 GLIMPSES = 32  # of a watched episode
-SCATTER = 0x9E3779B97F4A7C15  # its remainders stand in for random numbers
 
 
 class Episode(NamedTuple):
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     success: bool
     steps: int
     trace: Trace | None  # of these steps alone
-    glimpses: Floats | None = None  # the inputs at a few steps from all over a watched episode
+    glimpses: Floats | None = None  # the inputs at a few of these steps, if it was watched
 
     @classmethod
     def repeating(cls, trace: Trace) -> Self:
@@ -79,10 +79,11 @@ class Player:
 
         rows, rewards, snapshots, gained = [], [], [], 0.0
         reservoir: dict[int, Floats] = {}  # a fair sample, however long the episode turns out
+        lots = random.Random(episode.seed) if episode.watched else None
         for step in range(episode.max_steps):
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
-            if episode.watched and (slot := SCATTER % (step + 1)) < GLIMPSES:
+            if lots and (slot := lots.randint(0, step)) < GLIMPSES:
                 reservoir[step if step < GLIMPSES else slot] = inputs.copy()
             if traced:
                 rows.append((inputs.copy(), self._read_place(), action.copy()))

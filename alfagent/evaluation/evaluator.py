@@ -43,13 +43,15 @@ class Arena:
     seed: int
     num_evaluations: int = 0
     num_timesteps: int = 0
-    watched: bool = False  # whether episodes bring back glimpses
+    watches: bool = False  # whether the strategy wants a glimpse of each individual
 
     def network(self, genome: Genome) -> Network:
         return build_network(genome, self.heads)
 
-    def episode(self, network: Network, seed: int, traced: bool = False) -> Episode:
-        return Episode(network, seed, self.config.max_episode_steps, traced, self.watched)
+    def episode(
+        self, network: Network, seed: int, traced: bool = False, watched: bool = False
+    ) -> Episode:
+        return Episode(network, seed, self.config.max_episode_steps, traced, watched)
 
     def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
         outcomes = self.pool.play(episodes)

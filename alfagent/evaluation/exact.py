@@ -55,7 +55,8 @@ class ExactEvaluator(Evaluator):
     def _play(self, genomes: list[tuple[Genome, Heritage | None]]) -> list[Outcome]:
         arena = self.arena
         episodes = [
-            arena.episode(arena.network(genome), self._seed, self.traced) for genome, _ in genomes
+            arena.episode(arena.network(genome), self._seed, self.traced, arena.watches)
+            for genome, _ in genomes
         ]
         return replay(episodes, [heritage for _, heritage in genomes], arena.play)
 

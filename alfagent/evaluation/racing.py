@@ -57,10 +57,15 @@ class RacingEvaluator(Evaluator):
         heat_size = EARLY_HEAT if is_early else n_running
         for lap in range(1 if is_early else config.race_rounds):
             seeds = episode_seeds(rng, config.episodes * 2**lap)
+            watched_seed = seeds[0] if arena.watches and not lap else None
             for start in range(0, n_running, heat_size):
                 stop = min(start + heat_size, n_running)
                 heat = runners[start:stop]
-                episodes = [arena.episode(networks[each], seed) for each in heat for seed in seeds]
+                episodes = [
+                    arena.episode(networks[each], seed, watched=seed == watched_seed)
+                    for each in heat
+                    for seed in seeds
+                ]
                 outcomes = iter(arena.play(episodes))
                 for each in heat:
                     each.outcomes += itertools.islice(outcomes, len(seeds))

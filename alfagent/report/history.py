@@ -61,9 +61,10 @@ GROUP BY 1
 
 
 class Gain(NamedTuple):
-    """A step up along the champion's line, and what changed in the network at that birth."""
+    """A step up along the champion's line, and what changed since the last measured ancestor."""
 
     genome: GenomeRecord
+    operators: tuple[str, ...]
     amount: float
     added: int
     removed: int
@@ -192,11 +193,17 @@ class History:
         return sorted(records, key=lambda record: (-record.births, record.name))
 
     def _gain(self, record: GenomeRecord, amount: float) -> Gain:
-        parent, child = map(self.lineage.load_genome, (record.parents[0], record.id))
+        births = [record]
+        for ancestor in reversed(self.line[: self.line.index(record)]):
+            if np.isfinite(self.score(ancestor)):
+                break
+            births.insert(0, ancestor)
+        operators = tuple(dict.fromkeys(name for birth in births for name in birth.operators))
+        parent, child = map(self.lineage.load_genome, (births[0].parents[0], record.id))
         _, old, new = align(parent.genes, parent.weights, child.genes, child.weights, 0.0)
         added, removed, changed = (int(cells.sum()) for cells in (old == 0, new == 0, old != new))
         nodes = child.n_hidden - parent.n_hidden
-        return Gain(record, amount, added, removed, changed - added - removed, nodes)
+        return Gain(record, operators, amount, added, removed, changed - added - removed, nodes)
 
     def _columns(self, query: str, count: int, **parameters: Any) -> Doubles:
         rows = self.lineage.sql(query, self._parameters | parameters)

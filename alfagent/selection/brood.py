@@ -31,15 +31,15 @@ class Brooder:
         Each round's leaders are the next round's parents, so changes add up without an episode.
         The leaders enter the lineage, and the other candidates leave no record.
         """
-        leaders, records = [parent for parent, _ in couples], np.full(len(couples), -np.inf)
-        rivals = self.profiler.profiles(leaders)
+        leaders = [parent for parent, _ in couples]
+        rivals, to_beat = self.profiler.profiles(leaders), np.full(len(couples), -np.inf)
         for n_bred in range(0, size, LITTER):
             nursery, count = self._nursery(may_grow=not n_bred), min(LITTER, size - n_bred)
             litters = [[nursery.offspring(*each, rng) for _ in range(count)] for each in couples]
             for index, promises in enumerate(self._promises(litters, rivals)):
-                if promises.max() > records[index]:
+                if promises.max() > to_beat[index]:
                     leaders[index] = self._adopt(litters[index][promises.argmax()], couples[index])
-                    records[index] = promises.max()
+                    to_beat[index] = promises.max()
             mates = rng.permutation(len(leaders))
             couples = [(leader, leaders[mate]) for leader, mate in zip(leaders, mates, strict=True)]
         return leaders
@@ -64,4 +64,6 @@ class Brooder:
     def _adopt(self, child: Individual, couple: Pair) -> Individual:
         by_id = {parent.id: parent for parent in couple}
         parents = [by_id[number] for number in child.parents]
-        return self.breeder.adopt(trimmed(child.genome), parents, child.operators)
+        genome = trimmed(child.genome)
+        trim = () if genome.layers == child.genome.layers else ("trim",)
+        return self.breeder.adopt(genome, parents, child.operators + trim)

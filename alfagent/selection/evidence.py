@@ -38,8 +38,10 @@ class Examples:
         return {"profiles": self.profiles, "verdicts": self.verdicts, "ages": self._ages}
 
     def restore(self, state: State) -> None:
-        self.profiles, self.verdicts = state["profiles"], state["verdicts"]
-        self._ages = state["ages"]
+        self.verdicts = np.array(list(map(Verdict, state["verdicts"])), np.int64)
+        profiles = np.asarray_chkfinite(state["profiles"], np.float32)
+        self.profiles = profiles.reshape(len(self.verdicts), 2, PROFILE_SIZE)
+        self._ages = state["ages"].reshape(self.verdicts.shape)
 
 
 class TrackRecord:
@@ -70,4 +72,4 @@ class TrackRecord:
         return {"checks": [list(check) for check in self._checks]}
 
     def restore(self, state: State) -> None:
-        self._checks = [(predicted, actual) for predicted, actual in state["checks"]]
+        self._checks = [(int(predicted), int(actual)) for predicted, actual in state["checks"]]

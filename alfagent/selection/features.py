@@ -33,7 +33,6 @@ class Profiler:
         self._context, self._probes = context, context.probes
         self._scores: Doubles = np.empty(0)  # of `context.remembered`, at the time
         self._probes_age = PROBES_LIFE
-        context.watches = True
 
     @property
     def is_ready(self) -> bool:
@@ -82,13 +81,16 @@ class Profiler:
         }
 
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
-        if state["probes"].shape[1:] != self._probes.shape[1:]:  # compiled code checks no bounds
+        probes = np.asarray_chkfinite(state["probes"], np.float32)
+        # Compiled code checks no bounds.
+        if probes.shape[1:] != self._probes.shape[1:] or not 0 < len(probes) <= PROBES:
             raise ValueError("its probes do not fit the observation space")
-        self._probes = state["probes"].astype(np.float32)
-        if memory := state.get("memory"):
+        self._probes = probes
+        # The first files of format 1 have no memory. Their runs go on, and fill a new one.
+        if memory := state.get("memory", [])[-MEMORY:]:
             self._probes_age = int(state["probes_age"])
             self._context.remembered = [individuals[number] for number, _ in memory]
-            self._scores = np.array([score for _, score in memory], np.float64)
+            self._scores = np.asarray_chkfinite([float(score) for _, score in memory])
             self._fit(self._behave(self._context.remembered))
 
     def _renew_probes(self, evaluated: list[Individual], rng: Generator) -> bool:

@@ -34,7 +34,7 @@ class ForecastingStrategy(TournamentStrategy):
     def __init__(self, context: Context, settings: "MetaModelTournament") -> None:
         super().__init__(context, settings.judge, settings.tolerance)
         self._settings = settings
-        self._profiler = Profiler(context)
+        self._profiler, context.watches = Profiler(context), True
         self._examples, self._record = Examples(settings.window), TrackRecord()
         self._age = 0  # in generations
         # The rest is of one generation.
@@ -98,7 +98,7 @@ class ForecastingStrategy(TournamentStrategy):
 
     def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
         super().restore(state, individuals)
-        self._age = state["age"]
+        self._age = int(state["age"])
         self._profiler.restore(state["profiler"], individuals)
         self._examples.restore(state["examples"])
         self._record.restore(state["record"])

@@ -29,7 +29,7 @@ class MetaModelTournament(Tournament):
         safeguard: evaluate everyone while the hit rate is no better than chance.
         brood: the candidates that the classifier screens for each new member. 1 screens none.
         evaluate_winners: evaluate a new member that is predicted to win, or that has won its
-            brood and stands a chance. Its comparison is then predicted again.
+            brood and stands a chance.
     """
 
     kind: ClassVar[str] = "meta-model"

@@ -4,6 +4,7 @@ from toy_envs import Corridor, Echo, NoisyEcho, history, learner
 
 from alfagent import ALF, AlfagentError, MetaModelTournament, Tournament
 from alfagent.errors import InputError
+from alfagent.selection import features
 from alfagent.selection.evidence import TrackRecord
 from alfagent.selection.verdicts import Verdict, combine
 from alfagent.storage import LineageDB
@@ -22,10 +23,62 @@ def likes_ones(first, second):
 @pytest.mark.parametrize(
     "selection", [Tournament(), TRUSTING, MetaModelTournament.paper(warm_up=2)], ids=range(3)
 )
-def test_resuming_is_exact(env, selection):
+def test_resuming_is_exact(env, selection, monkeypatch):
+    monkeypatch.setattr(features, "MEMORY", 30)  # so that both turn over in a short run
+    monkeypatch.setattr(features, "PROBES_LIFE", 20)
     name = learner(env, selection=selection, storage="parts.db").learn(6).run_name
     unbroken = learner(env, selection=selection, storage="unbroken.db").learn(12)
     assert history(ALF.resume("parts.db", name, env, n_jobs=1).learn(6)) == history(unbroken)
+
+
+def total(model, generations, metric):
+    values = []
+    model.learn(generations, lambda seen, _: values.append(seen["generation"].metrics[metric]))
+    return sum(values)
+
+
+def test_a_saved_agent_trains_on_exactly_and_on_any_number_of_jobs():
+    path = learner(policy="RecurrentPolicy", selection=TRUSTING).learn(8).save("agent")
+    loaded = ALF.load(path, NoisyEcho, storage=None, n_jobs=2).learn(4)
+    unbroken = learner(policy="RecurrentPolicy", selection=TRUSTING).learn(12)
+    assert loaded.policy.genome == unbroken.policy.genome
+    assert loaded.num_timesteps == unbroken.num_timesteps
+
+
+def test_the_remembered_do_not_found_a_new_population():
+    path = learner(Echo, selection=TRUSTING).learn(10).save("agent")
+    ALF.load(path, NoisyEcho, storage="runs.db", n_jobs=1).learn(1)
+    founders = LineageDB("runs.db").sql("SELECT id FROM genomes WHERE operators LIKE '%import%'")
+    assert 6 <= len(founders) <= 7  # the winners, and the champion if it is not among them
+
+
+def test_the_evaluations_that_it_reports_as_saved_are_not_played():
+    model = learner(selection=TRUSTING)
+    saved = total(model, 15, "meta_model/evaluations_saved")
+    assert saved > 0
+    assert (
+        model.num_evaluations + saved == learner(selection=Tournament()).learn(15).num_evaluations
+    )
+
+
+class FirstComer:
+    def fit(self, features, labels):
+        self.n_classes = len(set(labels))
+
+    def predict_proba(self, features):
+        return np.eye(self.n_classes)[[0] * len(features)]
+
+
+@pytest.mark.parametrize("metric", ["evaluations_saved", "candidates_screened"])
+@pytest.mark.parametrize("safeguard", [True, False])
+def test_the_safeguard_ignores_a_classifier_that_knows_nothing(safeguard, metric):
+    selection = MetaModelTournament(classifier=FirstComer(), safeguard=safeguard)
+    assert (total(learner(selection=selection), 12, f"meta_model/{metric}") == 0) == safeguard
+
+
+def test_a_judge_is_asked_less_but_goes_on_seeing_new_members():
+    model = learner(selection=MetaModelTournament(judge=likes_ones, warm_up=2, safeguard=False))
+    assert 10 < total(model.learn(4), 10, "meta_model/comparisons_evaluated") < 60
 
 
 def test_a_prediction_is_never_stored_as_a_fitness():
