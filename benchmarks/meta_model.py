@@ -111,7 +111,7 @@ def summary(runs: list[Row], target: float) -> Row:
     miss = [math.inf] * 2
     arrivals = [next((at for *at, fit in run["curve"] if fit >= target), miss) for run in runs]
     episodes, seconds = map(statistics.median, zip(*arrivals, strict=True))
-    classifying = statistics.fmean(run["classifier ms"] for run in runs) / 1000
+    classifying = (harness.mean(runs, "classifier ms") or 0) / 1000
     return {
         "reached": f"{len(runs) - arrivals.count(miss)} of {len(runs)}",
         "episodes": episodes,
