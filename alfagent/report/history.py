@@ -167,11 +167,11 @@ class History:
         measured = [genome for genome in self.line if np.isfinite(self.score(genome))]
         records = np.maximum.accumulate([self.score(genome) for genome in measured])
         steps = [
-            (float(after - before), genome)
-            for genome, (before, after) in zip(measured[1:], pairwise(records), strict=True)
+            (float(after - before), ends)
+            for ends, (before, after) in zip(pairwise(measured), pairwise(records), strict=True)
             if after > before
         ]
-        gains = [self._gain(genome, amount) for amount, genome in sorted(steps)[-count:]]
+        gains = [self._gain(*ends, amount) for amount, ends in sorted(steps)[-count:]]
         return sorted(gains, key=lambda gain: gain.genome.id)
 
     def operators(self) -> list[OperatorRecord]:
@@ -192,14 +192,10 @@ class History:
         ]
         return sorted(records, key=lambda record: (-record.births, record.name))
 
-    def _gain(self, record: GenomeRecord, amount: float) -> Gain:
-        births = [record]
-        for ancestor in reversed(self.line[: self.line.index(record)]):
-            if np.isfinite(self.score(ancestor)):
-                break
-            births.insert(0, ancestor)
+    def _gain(self, since: GenomeRecord, record: GenomeRecord, amount: float) -> Gain:
+        births = self.line[self.line.index(since) + 1 : self.line.index(record) + 1]
         operators = tuple(dict.fromkeys(name for birth in births for name in birth.operators))
-        parent, child = map(self.lineage.load_genome, (births[0].parents[0], record.id))
+        parent, child = map(self.lineage.load_genome, (since.id, record.id))
         _, old, new = align(parent.genes, parent.weights, child.genes, child.weights, 0.0)
         added, removed, changed = (int(cells.sum()) for cells in (old == 0, new == 0, old != new))
         nodes = child.n_hidden - parent.n_hidden

@@ -47,23 +47,25 @@ class Profiler:
         scores = [each.merit if each.fitness is None else each.fitness for each in evaluated]
         self._scores = np.append(self._scores, scores)[-MEMORY:]
         if self._renew_probes(evaluated, rng) or not was_ready:
-            self._fit(self._behave(context.remembered))
+            self._fit(self._behave(self._networks(context.remembered)))
         else:
-            self._fit(np.concatenate([self._behaviours, self._behave(evaluated)])[-MEMORY:])
+            latest = self._behave(self._networks(evaluated))
+            self._fit(np.concatenate([self._behaviours, latest])[-MEMORY:])
 
     def profiles(self, individuals: list[Individual]) -> Doubles:
         """A row for each individual."""
+        networks = self._networks(individuals)
         rows = np.zeros((len(individuals), PROFILE_SIZE))
-        likeness = self._likeness(_distances(self._behave(individuals), self._behaviours))
+        likeness = self._likeness(_distances(self._behave(networks), self._behaviours))
         explained = ((likeness @ self._precision) * likeness).sum(axis=1)
         rows[:, ESTIMATE] = likeness @ self._weights  # the unfamiliar tends to be bad
         rows[:, DOUBT] = SPREAD * np.sqrt(REACH * np.maximum(1 - explained, 0))
         rows[:, MERIT] = self._standing([individual.merit for individual in individuals])
-        for row, individual in zip(rows, individuals, strict=True):
+        for row, individual, network in zip(rows, individuals, networks, strict=True):
             row[MEASURED] = individual.fitness is not None
             is_certain = row[MEASURED] and not self._context.noisy
             if heritage := individual.heritage:
-                trace, step = heritage.trace, divergence(self._network(individual), heritage)
+                trace, step = heritage.trace, divergence(network, heritage)
                 row[SHARED_STEPS] = 1 if step is None else step / len(trace)
                 row[SHARED_RETURN] = self._standing(trace.rewards[:step].sum())
                 if step is None:  # it will repeat its parent's episode
@@ -91,7 +93,7 @@ class Profiler:
             self._probes_age = int(state["probes_age"])
             self._context.remembered = [individuals[number] for number, _ in memory]
             self._scores = np.asarray_chkfinite([float(score) for _, score in memory])
-            self._fit(self._behave(self._context.remembered))
+            self._fit(self._behave(self._networks(self._context.remembered)))
 
     def _renew_probes(self, evaluated: list[Individual], rng: Generator) -> bool:
         """Now and then, move them to where the better half has just been. True if they moved."""
@@ -121,11 +123,10 @@ class Profiler:
         not_above = np.searchsorted(self._ranked, scores, "right")
         return np.asarray((below + not_above) / (2 * len(self._ranked)))
 
-    def _network(self, individual: Individual) -> Network:
-        return build_network(individual.genome, self._context.interface.heads)
+    def _networks(self, individuals: list[Individual]) -> list[Network]:
+        return [build_network(each.genome, self._context.interface.heads) for each in individuals]
 
-    def _behave(self, individuals: list[Individual]) -> NDArray[np.int8]:
-        networks = map(self._network, individuals)
+    def _behave(self, networks: list[Network]) -> NDArray[np.int8]:
         return np.array([_behaviour(each, each.new_values(), self._probes) for each in networks])
 
 
