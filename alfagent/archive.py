@@ -24,7 +24,7 @@ def saved_agent(path: PathLike | IO[bytes]) -> Saved:
     return _decoded(path, *read_agent(path))
 
 
-def saved_run(database: PathLike, name: str) -> tuple[Saved, "Recorder"]:
+def saved_run(database: PathLike, name: str) -> tuple[Saved, Recorder]:
     from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
 
     recorder, settings, checkpoint = Recorder.resume(database, name)

@@ -48,7 +48,7 @@ class Destination(NamedTuple):
     chosen_by_user: bool
 
     @classmethod
-    def for_run(cls, label: str, folder: Path) -> "Destination":
+    def for_run(cls, label: str, folder: Path) -> Destination:
         return cls(folder / f"{re.sub(r'[^\w.-]+', '-', label).strip('.-') or 'agent'}.zip", False)
 
     def free_path(self) -> Path:

@@ -29,7 +29,7 @@ class Recipe(NamedTuple):
     options: dict[str, Any]  # of `make_mario`
 
     @classmethod
-    def of_id(cls, env_id: str, previous: "Recipe | None" = None) -> "Recipe":
+    def of_id(cls, env_id: str, previous: Recipe | None = None) -> Recipe:
         """An agent that moves on from a `previous` stage sees and acts as it did there."""
         if is_mario_id(env_id):
             options = previous.options if previous else {}
@@ -41,7 +41,7 @@ class Recipe(NamedTuple):
         return cls(env_id, {})
 
     @classmethod
-    def from_file(cls, env_id: str, options: Mapping[str, Any]) -> "Recipe | None":
+    def from_file(cls, env_id: str, options: Mapping[str, Any]) -> Recipe | None:
         """None if following it would import a module, which a file must not make us do."""
         if ":" in env_id:
             return None

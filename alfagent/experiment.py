@@ -53,7 +53,7 @@ class Experiment:
             return Goal(self.config.success_rate, by_success=True)
         return Goal(env.spec.reward_threshold if env.spec else None)
 
-    def same_task_as(self, other: "Experiment") -> bool:
+    def same_task_as(self, other: Experiment) -> bool:
         """Whether what was measured and learned under `other` still holds, as far as we know."""
         if self.recipe and other.recipe and self.recipe != other.recipe:
             return False

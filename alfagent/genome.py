@@ -69,7 +69,7 @@ class Genome:
     @classmethod
     def from_matrices(
         cls, layers: Sequence[Layer], matrices: Mapping[tuple[int, int], ArrayLike]
-    ) -> "Genome":
+    ) -> Genome:
         """Build from the paper's form: (source, target) layer ids to a matrix like `matrix`'s."""
         genome: Genome = cls.unconnected(layers)
         for (source, target), matrix in matrices.items():
@@ -119,18 +119,18 @@ class Genome:
         matrix[rows[inside], columns[inside]] = self.weights[inside]
         return matrix
 
-    def with_weights(self, weights: Floats) -> "Genome":
+    def with_weights(self, weights: Floats) -> Genome:
         """The same genes with other weights. A zero deletes its connection."""
         return Genome(self.layers, *without_zeros(self.genes, weights))
 
-    def with_cells(self, genes: ArrayLike, weights: ArrayLike) -> "Genome":
+    def with_cells(self, genes: ArrayLike, weights: ArrayLike) -> Genome:
         """Create, change or (with a zero) delete the cells at these distinct genes."""
         genes, weights = np.asarray(genes, np.int64), np.asarray(weights, np.float32)
         order = genes.argsort()
         union, old, new = align(self.genes, self.weights, genes[order], weights[order], np.nan)
         return Genome(self.layers, *without_zeros(union, np.where(np.isnan(new), old, new)))
 
-    def with_nodes(self, layer_id: int, count: int, activation: Activation) -> "Genome":
+    def with_nodes(self, layer_id: int, count: int, activation: Activation) -> Genome:
         """Add unconnected nodes to a hidden layer. The next free id makes a new layer."""
         layers = list(self.layers)
         if layer_id == len(layers) - 1:

@@ -93,7 +93,7 @@ class Trainer:
         self.origin = None  # the network may come from anywhere
         self._start_over(progress.founded_on(founder))
 
-    def continue_in(self, recorder: "Recorder") -> None:
+    def continue_in(self, recorder: Recorder) -> None:
         self.recorder, self._must_continue = recorder, True
 
     def prepare(self) -> None:
@@ -167,7 +167,7 @@ class Trainer:
             )
         return Pool(self.source.env, factory, self.experiment.interface, self.n_jobs)
 
-    def _start_recorder(self, path: Path) -> "Recorder":
+    def _start_recorder(self, path: Path) -> Recorder:
         from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
 
         return Recorder.start(

@@ -1,7 +1,5 @@
 """`alfagent evaluate`: score an agent on episodes that training never saw."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import click

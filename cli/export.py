@@ -1,7 +1,5 @@
 """`alfagent export`: an agent as an ONNX model."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import click

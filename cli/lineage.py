@@ -1,7 +1,5 @@
 """`alfagent lineage`: ask the database where agents came from."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import click

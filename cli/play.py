@@ -1,7 +1,5 @@
 """`alfagent play`: watch one episode, in a window or as a video."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import click

@@ -1,7 +1,5 @@
 """`alfagent train`: evolve an agent for each id, or go on with a stored run."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

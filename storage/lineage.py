@@ -1,7 +1,5 @@
 """Questions to a lineage database. None of them creates or changes a file."""
 
-from __future__ import annotations
-
 import json
 import operator
 import sqlite3

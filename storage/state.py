@@ -1,7 +1,5 @@
 """A `State` as standard JSON, plus the bytes of its arrays in their order of appearance."""
 
-from __future__ import annotations
-
 import io
 import json
 import math

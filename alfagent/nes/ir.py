@@ -5,8 +5,6 @@ emitter code specialises itself when an operand is known at compile time. The te
 directly because a ROM makes some 200,000 instructions, too many for llvmlite's object model.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count

@@ -52,7 +52,7 @@ class Interface:
     def is_unscaled(self) -> bool:
         return np.array_equal(self.scaling, _unscaled(self.n_inputs))
 
-    def fitted_to(self, observations: NDArray[Any]) -> "Interface":
+    def fitted_to(self, observations: NDArray[Any]) -> Interface:
         """The same spaces, scaled so that these flattened observations are of about unit size."""
         sizes = np.cumsum([spaces.flatdim(leaf) for leaf in leaves(self.observation_space)])
         columns = np.split(observations.astype(np.float64), sizes[:-1], axis=1)

@@ -60,7 +60,7 @@ class Evidence(NamedTuple):
     gain: float  # in episodes
     variance: float  # from one bank and sample to the next
 
-    def plus(self, other: "Evidence") -> "Evidence":
+    def plus(self, other: Evidence) -> Evidence:
         return Evidence(self.gain + other.gain, self.variance + other.variance)
 
 

@@ -31,7 +31,7 @@ class Prediction(NamedTuple):
 
 
 class ForecastingStrategy(TournamentStrategy):
-    def __init__(self, context: Context, settings: "MetaModelTournament") -> None:
+    def __init__(self, context: Context, settings: MetaModelTournament) -> None:
         super().__init__(context, settings.judge, settings.tolerance)
         self._settings = settings
         self._profiler, context.watches = Profiler(context), True

@@ -139,7 +139,7 @@ def test_an_interrupt_keeps_the_best_agent_and_leaves_nothing_else(env_ids, send
     def all_have_begun():
         try:
             return sum(run.generations > 0 for run in LineageDB("alfagent.db").runs()) == count
-        except (AlfagentError, TypeError):
+        except AlfagentError, TypeError:
             return False
 
     count, options = len(env_ids), ["--config", "small.toml", "--jobs", "2", "--out", "."]
