@@ -12,17 +12,17 @@ if TYPE_CHECKING:
     from alfagent.errors import AlfagentError as AlfagentError
     from alfagent.policies import MlpPolicy as MlpPolicy
     from alfagent.policies import RecurrentPolicy as RecurrentPolicy
-    from alfagent.selection import MetaModelTournament as MetaModelTournament
-    from alfagent.selection import Tournament as Tournament
+    from alfagent.search.surrogate.meta_model import MetaModelTournament as MetaModelTournament
+    from alfagent.search.tournament import Tournament as Tournament
 
 _MODULE_OF = {
     "ALF": "alf",
     "ALFConfig": "config",
     "AlfagentError": "errors",
-    "MetaModelTournament": "selection",
+    "MetaModelTournament": "search.surrogate.meta_model",
     "MlpPolicy": "policies",
     "RecurrentPolicy": "policies",
-    "Tournament": "selection",
+    "Tournament": "search.tournament",
 }
 __all__ = list(_MODULE_OF)
 

@@ -7,25 +7,25 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
-from alfagent.archive import Saved, saved_agent, saved_genome, saved_run
-from alfagent.callbacks import Callbacks
+from alfagent.training.checkpoint import Saved, saved_agent, saved_genome, saved_run
+from alfagent.training.callbacks import Callbacks
 from alfagent.config import ALFConfig, is_whole
-from alfagent.environments import EnvLike, EnvSource
+from alfagent.envs.source import EnvLike, EnvSource
 from alfagent.errors import InputError, did_you_mean
-from alfagent.evaluation.protocol import Env
-from alfagent.evolution.strategy import Selection
-from alfagent.experiment import Experiment
-from alfagent.logger import Logger, record_generation
+from alfagent.envs.capabilities import Env
+from alfagent.search.base import Selection
+from alfagent.training.spec import Experiment
+from alfagent.training.logger import Logger, record_generation
 from alfagent.policies.interface import Interface
 from alfagent.policies.parameters import from_parameters, to_parameters
 from alfagent.policies.policy import Memory, Policy, policy_class
 from alfagent.policies.spaces import Space
-from alfagent.progress import Progress
+from alfagent.training.state import Progress
 from alfagent.records import State
-from alfagent.seeding import Stream, generator
+from alfagent.runtime.seeding import Stream, generator
 from alfagent.storage.agent_file import SavedAgent, write_agent
 from alfagent.storage.files import PathLike
-from alfagent.trainer import Trainer
+from alfagent.training.trainer import Trainer
 
 DEFAULT_STORAGE = "alfagent.db"
 

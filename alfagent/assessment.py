@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from alfagent.alf import ALF
 from alfagent.errors import InputError
-from alfagent.evaluation.episode import Episode, Outcome, Player
-from alfagent.evaluation.protocol import Env, success_key_of
+from alfagent.evaluation.rollout import Episode, Outcome, Player
+from alfagent.envs.capabilities import Env, success_key_of
 from alfagent.mario.env import MarioEnv
 
 EPISODES = 100

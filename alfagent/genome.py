@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from alfagent.errors import InputError
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 
 type Genes = NDArray[np.int64]
 type Floats = NDArray[np.float32]

@@ -12,8 +12,8 @@ from alfagent import screens
 from alfagent.alf import ALF
 from alfagent.assessment import NOT_MARIO, play_on
 from alfagent.errors import InputError, MissingExtraError
-from alfagent.evaluation.episode import Outcome
-from alfagent.evaluation.protocol import Env
+from alfagent.evaluation.rollout import Outcome
+from alfagent.envs.capabilities import Env
 from alfagent.mario.env import CONSOLE_FPS, MarioEnv, NesPyMario
 from alfagent.mario.overlay import Overlay
 from alfagent.storage.files import PathLike

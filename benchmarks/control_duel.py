@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
-from alfagent.evaluation.racing import RacingEvaluator
+from alfagent.evaluation.halving import RacingEvaluator
 from benchmarks import harness, neat_peer
 from benchmarks.harness import Row, Stopwatch
 

@@ -10,7 +10,7 @@ from unittest import mock
 import click
 
 from alfagent import ALF, ALFConfig, MetaModelTournament
-from alfagent.selection.evidence import TrackRecord
+from alfagent.search.surrogate.evidence import TrackRecord
 from benchmarks import harness
 from benchmarks.harness import FIRST_SEED, Row
 from benchmarks.walker import Walker

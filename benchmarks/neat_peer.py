@@ -10,7 +10,7 @@ import gymnasium as gym
 import neat
 import numpy as np
 
-from alfagent.seeding import episode_seeds
+from alfagent.runtime.seeding import episode_seeds
 
 type Agent = Callable[[Any], Any]
 

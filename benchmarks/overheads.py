@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
-from alfagent.evaluation.episode import Player
+from alfagent.evaluation.rollout import Player
 from alfagent.mario import make_mario
 from benchmarks import harness, neat_peer
 from benchmarks.harness import FIRST_SEED, FOREVER, Stopwatch, seconds_of

@@ -30,7 +30,7 @@ SIZES = {stage_id("6-3"): (10, 150), "Humanoid-v5": (2, 150), ATARI: (2, 10)}
 FIRST_GENERATION = f"""
 import os
 from alfagent import ALF
-from alfagent.run import Run
+from alfagent.training.loop import Run
 Run.step = lambda _: os._exit(0)
 ALF("MlpPolicy", "{stage_id("1-1")}").learn(1)
 """

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 
 type Doubles = NDArray[np.float64]
 

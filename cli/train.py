@@ -15,7 +15,7 @@ from alfagent.cli.output import print_rows, printable
 
 if TYPE_CHECKING:
     from alfagent import ALF
-    from alfagent.campaign import Destination, Limits, Result
+    from alfagent.cli.runs import Destination, Limits, Result
 
 MAX_GENERATIONS = 10_000
 INTERRUPTED = 130
@@ -77,7 +77,7 @@ def train(
         raise click.UsageError("--jobs 1 plays in this process, so it cannot take --scheduler.")
 
     from alfagent import ALF
-    from alfagent.campaign import Limits
+    from alfagent.cli.runs import Limits
 
     limits = Limits(generations, 60 * (minutes or float("inf")))
     if len(env_ids) > 1:
@@ -124,7 +124,7 @@ def _new_learner(env_id: str, jobs: int, db: str, **given: Any) -> ALF:
 
 
 def _destination(label: str, out: str | None, db: str, is_folder: bool = False) -> Destination:
-    from alfagent.campaign import Destination
+    from alfagent.cli.runs import Destination
     from alfagent.storage.agent_file import agent_path
 
     path = Path(out or ".").expanduser()
@@ -141,15 +141,15 @@ def _destination(label: str, out: str | None, db: str, is_folder: bool = False) 
 def _train_here(
     model: ALF, destination: Destination, limits: Limits, scheduler: str | None
 ) -> Result:
-    from alfagent import campaign
+    from alfagent.cli import runs
     from alfagent.evaluation.cluster import dask_cluster
-    from alfagent.progress_bar import ProgressBar
+    from alfagent.training.progress_bar import ProgressBar
 
     label = printable(model.env_id or "Evolving")
     where = printable(f"Saving to {destination.free_path()}; recording in {model.storage}")
     click.echo(f"Training on {label} with seed {model.seed}. {where}", err=True)
     with model, dask_cluster(scheduler) if scheduler else contextlib.nullcontext():
-        return campaign.train(model, destination, limits, [ProgressBar(label)])
+        return runs.train(model, destination, limits, [ProgressBar(label)])
 
 
 def _train_several(
@@ -161,7 +161,7 @@ def _train_several(
     out: str | None,
     db: str,
 ) -> list[Result]:
-    from alfagent import campaign
+    from alfagent.cli import runs
 
     if out is not None and out.endswith(".zip"):
         raise click.UsageError("With several ids, --out is a folder for their agents.")
@@ -180,7 +180,7 @@ def _train_several(
     makers = [functools.partial(_new_learner, env_id, 1, db, **settings) for env_id in env_ids]
     n_jobs = jobs if jobs > 0 else max(1, (os.process_cpu_count() or 1) + 1 + jobs)
     click.echo(f"Training {len(env_ids)} agents, {n_jobs} at a time; recording in {db}", err=True)
-    for result in campaign.train_all(list(zip(makers, destinations, strict=True)), limits, n_jobs):
+    for result in runs.train_all(list(zip(makers, destinations, strict=True)), limits, n_jobs):
         results.append(result)
         click.echo(f"[{len(results)}/{len(env_ids)}] {result.env_id}: {_verdict(result)}", err=True)
     order = [model.env_id for model in models]

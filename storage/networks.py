@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.genome import Activation, Floats, Genes, Genome, Layer, align
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.storage.files import decoding
 
 MAX_DEPTH = 64  # differences between a genome and one that is stored whole

@@ -5,7 +5,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from alfagent import ALFConfig
-from alfagent.evolution.variation import Variation
+from alfagent.search.alf.variation import Variation
 
 seeds = st.integers(0, 2**32)
 quickly = settings(max_examples=40, deadline=None, derandomize=True, database=None)

@@ -2,8 +2,8 @@ import dataclasses
 
 import pytest
 
-from alfagent.compile_cache import CacheEntry
-from alfagent.jit import kernel
+from alfagent.runtime.compile_cache import CacheEntry
+from alfagent.runtime.jit import kernel
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alfagent.config import ALFConfig
-from alfagent.evaluation.episode import Episode, Outcome
+from alfagent.evaluation.rollout import Episode, Outcome
 from alfagent.evaluation.pool import Pool
 from alfagent.genome import Genome
 from alfagent.policies.network import Doubles, Network, build_network

@@ -18,10 +18,10 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from alfagent.errors import EpisodeError
-from alfagent.evaluation.episode import Episode, Outcome, Player
-from alfagent.evaluation.protocol import Env
+from alfagent.evaluation.rollout import Episode, Outcome, Player
+from alfagent.envs.capabilities import Env
 from alfagent.policies.interface import Interface
-from alfagent.signals import interrupts_deferred, tie_to_parent
+from alfagent.runtime.signals import interrupts_deferred, tie_to_parent
 
 ATTEMPTS = 3  # for a batch whose worker dies
 CHUNKS_PER_WORKER = 8

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from alfagent.evaluation.episode import Episode, Outcome
+from alfagent.evaluation.rollout import Episode, Outcome
 from alfagent.genome import Floats
 from alfagent.policies.network import Network, first_difference
 from alfagent.records import SNAPSHOT_INTERVAL, Heritage, Trace

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 
 type Ram = NDArray[np.uint8]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram, block_at, word, x_of, y_of

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from alfagent.genome import Floats
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.mario import rules
 from alfagent.mario.headless import CLEARED, PLAYING, boot, step_frame
 from alfagent.mario.rules import LEDGER, Ledger

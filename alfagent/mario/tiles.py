@@ -6,7 +6,7 @@ Terrain is positive, enemies are negative, and Mario and empty space are 0.
 import numpy as np
 
 from alfagent.genome import Floats
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
 

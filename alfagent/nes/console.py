@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.nes.layout import CONSOLE_SIZE
 
 # RAM first, then the rest of the machine. It holds no pointers, so a copy is a snapshot.

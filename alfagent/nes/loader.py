@@ -8,7 +8,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from alfagent.compile_cache import CacheEntry
+from alfagent.runtime.compile_cache import CacheEntry
 from alfagent.nes.host import ENTRY_POINT, describe_host, host_machine
 
 _logger = logging.getLogger("alfagent")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from alfagent.errors import InputError
 from alfagent.genome import Floats
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles, Network, act
 from alfagent.policies.spaces import (
     Space,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.genome import INPUT, OUTPUT, Activation, Floats, Genes, Genome
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 
 type Doubles = NDArray[np.float64]
 

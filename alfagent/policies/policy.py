@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from alfagent.config import check_choice
 from alfagent.errors import InputError
 from alfagent.genome import Floats, Genome
-from alfagent.jit import kernel
+from alfagent.runtime.jit import kernel
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Doubles, Network, build_network
 from alfagent.policies.spaces import Space

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from toy_envs import STAGE, Echo, learner
 
-from alfagent.evaluation.episode import GLIMPSES, Episode, Player
+from alfagent.evaluation.rollout import GLIMPSES, Episode, Player
 
 
 class LongEcho(Echo):

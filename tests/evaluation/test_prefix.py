@@ -4,7 +4,7 @@ from genomes import quickly, seeds
 from hypothesis import HealthCheck, given, settings
 from toy_envs import STAGE, Corridor, learner
 
-from alfagent.evaluation.episode import Episode, Player
+from alfagent.evaluation.rollout import Episode, Player
 from alfagent.policies.network import build_network
 
 OPERATORS = {"init", "crossover", "weight", "node", "layer", "frontier"}

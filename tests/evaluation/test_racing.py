@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from toy_envs import NoisyEcho, learner
 
-from alfagent.seeding import FIRST_TRAINING_SEED
+from alfagent.runtime.seeding import FIRST_TRAINING_SEED
 from alfagent.storage import LineageDB
 
 

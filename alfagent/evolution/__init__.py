@@ -1,1 +1,0 @@
-"""Breeding, speciation and selection. Nothing here knows of environments, pools or files."""

@@ -1,1 +1,0 @@
-"""Repair, our addition: frontier search where every episode is different."""

@@ -1,0 +1,1 @@
+"""What makes offspring (emitters) and what chooses among them (selections)."""

@@ -1,0 +1,1 @@
+"""ALF as published by Krauss, Merten, Bockholt and Drechsler (2021), and nothing else."""

@@ -1,0 +1,101 @@
+"""Semantic and structural speciation (SSS)."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alfagent.config import ALFConfig
+from alfagent.search.alf.equations import (
+    compatibility,
+    correlation,
+    least_significant_correlation,
+    structural_similarity,
+)
+from alfagent.genome import Floats, Genes, Genome
+from alfagent.runtime.jit import kernel
+from alfagent.policies.network import build_network, respond
+from alfagent.records import Individual
+
+PROBE_COUNT = 32  # the paper asks for at least 30
+
+
+@dataclass(slots=True, eq=False)
+class Species:
+    id: int
+    founded: int  # generation
+    improved: int  # the last generation in which `record` rose
+    record: float = -math.inf
+    members: list[Individual] = field(default_factory=list)  # fittest first, once ranked
+
+
+def pick_probes(observations: Floats) -> Floats:
+    """The observations on which behaviour is compared: an even sample of these, in order."""
+    return observations[np.linspace(0, len(observations) - 1, PROBE_COUNT).astype(np.intp)]
+
+
+def behaviour(genome: Genome, probes: Floats) -> Floats:
+    """All outputs on all probes, as one vector."""
+    network = build_network(genome, heads=np.empty((0, 3)))
+    return respond(network, network.new_values(), probes).ravel()
+
+
+class Mascots:
+    """One genome for each species, against which offspring are compared."""
+
+    def __init__(self, genomes: list[Genome], probes: Floats, config: ALFConfig) -> None:
+        self._probes, self._config = probes, config
+        self._genes: Genes = np.empty(0, np.int64)  # of all mascots, end to end
+        self._bounds = np.zeros(1, np.int64)
+        self._behaviours: Floats = np.empty(0, np.float32)
+        for genome in genomes:
+            self._add(genome, behaviour(genome, probes))
+
+    def classify(self, genome: Genome) -> int:
+        """The index of the most compatible mascot. With none close enough, it becomes the next."""
+        config, outputs = self._config, behaviour(genome, self._probes)
+        index = _most_compatible(
+            genome.genes,
+            outputs,
+            self._genes,
+            self._bounds,
+            self._behaviours.reshape(-1, len(outputs)),
+            config.structural_coefficient,
+            config.semantic_coefficient,
+            least_significant_correlation(len(self._probes)),
+            config.compatibility_threshold,
+        )
+        if index == len(self._bounds) - 1:
+            self._add(genome, outputs)
+        return index
+
+    def _add(self, genome: Genome, outputs: Floats) -> None:
+        self._genes = np.concatenate([self._genes, genome.genes])
+        self._bounds = np.append(self._bounds, len(self._genes))
+        self._behaviours = np.concatenate([self._behaviours, outputs])
+
+
+@kernel
+def _most_compatible(
+    genes: Genes,
+    outputs: Floats,
+    mascot_genes: Genes,
+    bounds: NDArray[np.int64],
+    mascot_outputs: Floats,
+    c1: float,
+    c2: float,
+    least_correlation: float,
+    threshold: float,
+) -> int:
+    best, bar = len(mascot_outputs), threshold
+    for i in range(len(mascot_outputs)):
+        semantic = correlation(outputs, mascot_outputs[i])
+        semantic = semantic if semantic >= least_correlation else 0.0
+        # Comparing structure is the dearer half, so skip it where even a match would not do.
+        if compatibility(1.0, semantic, c1, c2) >= bar:
+            structural = structural_similarity(genes, mascot_genes[bounds[i] : bounds[i + 1]])
+            delta = compatibility(structural, semantic, c1, c2)
+            if delta >= bar:
+                best, bar = i, delta
+    return best

@@ -1,0 +1,1 @@
+"""The meta-model: a surrogate that decides tournaments (Ziegler and Banzhaf, 2003)."""

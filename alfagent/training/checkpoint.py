@@ -1,0 +1,55 @@
+"""From an agent file or a lineage database back to the settings and progress of a run."""
+
+from typing import IO, TYPE_CHECKING, NamedTuple
+
+from alfagent.training.spec import Experiment
+from alfagent.training.state import Progress
+from alfagent.records import Checkpoint, Individual, State
+from alfagent.storage.agent_file import Origin, read_agent
+from alfagent.storage.database import IDS_PER_RUN
+from alfagent.storage.files import PathLike, decoding
+from alfagent.storage.lineage import LineageDB
+
+if TYPE_CHECKING:
+    from alfagent.storage.recorder import Recorder
+
+
+class Saved(NamedTuple):
+    experiment: Experiment
+    progress: Progress
+    origin: Origin | None
+
+
+def saved_agent(path: PathLike | IO[bytes]) -> Saved:
+    return _decoded(path, *read_agent(path))
+
+
+def saved_run(database: PathLike, name: str) -> tuple[Saved, Recorder]:
+    from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
+
+    recorder, settings, checkpoint = Recorder.resume(database, name)
+    saved = _decoded(f"Run {name!r} in {database}", settings, checkpoint, None)
+    return saved._replace(origin=Origin(recorder.uuid, saved.progress.generation)), recorder
+
+
+def saved_genome(database: PathLike, genome_id: int) -> Saved:
+    lineage = LineageDB(database)
+    record, genome = lineage.genome(genome_id), lineage.load_genome(genome_id)
+    (run,) = lineage.sql("SELECT uuid FROM runs WHERE name = ?", [record.run])
+    founder = Individual(record.id % IDS_PER_RUN, record.generation, genome, fitness=record.fitness)
+    progress = Progress.of(
+        founder,
+        [],
+        generation=record.generation,
+        best_fitness=record.fitness,
+        next_id=founder.id + 1,
+    )
+    settings, origin = lineage.settings(record.run), Origin(run["uuid"], record.generation)
+    return _decoded(f"Genome {record.id} in {database}", settings, progress.checkpoint(), origin)
+
+
+def _decoded(what: object, settings: State, checkpoint: Checkpoint, origin: Origin | None) -> Saved:
+    with decoding(what, AssertionError):  # Gymnasium's spaces check their arguments with `assert`
+        experiment, progress = Experiment.from_state(settings), Progress.from_checkpoint(checkpoint)
+        experiment.policy_class(progress.champion, experiment.interface)  # they must fit together
+    return Saved(experiment, progress, origin)
