@@ -7,24 +7,24 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, Self
 
-from alfagent.training.checkpoint import Saved, saved_agent, saved_genome, saved_run
-from alfagent.training.callbacks import Callbacks
 from alfagent.config import ALFConfig, is_whole
+from alfagent.envs.capabilities import Env
 from alfagent.envs.source import EnvLike, EnvSource
 from alfagent.errors import InputError, did_you_mean
-from alfagent.envs.capabilities import Env
-from alfagent.search.base import Selection
-from alfagent.training.spec import Experiment
-from alfagent.training.logger import Logger, record_generation
 from alfagent.policies.interface import Interface
 from alfagent.policies.parameters import from_parameters, to_parameters
 from alfagent.policies.policy import Memory, Policy, policy_class
 from alfagent.policies.spaces import Space
-from alfagent.training.state import Progress
 from alfagent.records import State
 from alfagent.runtime.seeding import Stream, generator
+from alfagent.search.base import Selection
 from alfagent.storage.agent_file import SavedAgent, write_agent
 from alfagent.storage.files import PathLike
+from alfagent.training.callbacks import Callbacks
+from alfagent.training.checkpoint import Saved, saved_agent, saved_genome, saved_run
+from alfagent.training.logger import Logger, record_generation
+from alfagent.training.spec import RunSpec
+from alfagent.training.state import RunState
 from alfagent.training.trainer import Trainer
 
 DEFAULT_STORAGE = "alfagent.db"
@@ -86,20 +86,20 @@ class ALF:
         verbose: int = 0,
     ) -> None:
         policy_type, source = policy_class(policy), EnvSource(env)
-        experiment = Experiment(
+        spec = RunSpec(
             policy_class=policy_type,
             interface=Interface(source.env.observation_space, source.env.action_space),
-            recipe=source.recipe,
+            env_spec=source.env_spec,
             env_id=source.env_id,
             config=ALFConfig() if config is None else config,
             selection=selection,
             fitness_threshold=fitness_threshold,
             seed=secrets.randbits(32) if seed is None else seed,
         )
-        untrained = experiment.variation.minimal(generator(experiment.seed, Stream.BREEDING))
+        untrained = spec.variation.minimal(generator(spec.seed, Stream.BREEDING))
         trainer = Trainer(
-            experiment,
-            Progress(untrained),
+            spec,
+            RunState(untrained),
             source,
             n_jobs=n_jobs,
             storage=storage,
@@ -165,7 +165,7 @@ class ALF:
         """Write the champion and all it takes to train on. Returns the path, with its ".zip"."""
         trainer = self._trainer
         checkpoint = trainer.progress.checkpoint()
-        return write_agent(path, SavedAgent(trainer.experiment.state(), checkpoint, trainer.origin))
+        return write_agent(path, SavedAgent(trainer.spec.state(), checkpoint, trainer.origin))
 
     @_constructor
     def load(cls, path: PathLike | IO[bytes], env: EnvLike = None, **overrides: Any) -> Self:  # noqa: N805
@@ -178,7 +178,7 @@ class ALF:
         """The learner as of a run's last stored generation. It goes on writing to that run."""
         saved, recorder = saved_run(storage, run_name)
         model = cls._revive(saved, env, options | {"storage": storage})
-        if model._trainer.progress.training is None or model.seed != saved.experiment.seed:
+        if model._trainer.progress.training is None or model.seed != saved.spec.seed:
             raise InputError(
                 "A run is resumed with its own environment and settings. To change them, save its "
                 "agent and pass the changes to ALF.load."
@@ -222,15 +222,15 @@ class ALF:
 
     @property
     def config(self) -> ALFConfig:
-        return self._trainer.experiment.config
+        return self._trainer.spec.config
 
     @property
     def seed(self) -> int:
-        return self._trainer.experiment.seed
+        return self._trainer.spec.seed
 
     @property
     def env_id(self) -> str | None:
-        return self._trainer.experiment.env_id
+        return self._trainer.spec.env_id
 
     @property
     def storage(self) -> Path | None:
@@ -303,8 +303,8 @@ class ALF:
             raise InputError(f"Unknown argument {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
         options = {name: given.get(name, default) for name, default in _OPTIONS.items()}
         tensorboard_log, verbose = options.pop("tensorboard_log"), options.pop("verbose")
-        recipe = saved.experiment.recipe
-        trainer = Trainer(saved.experiment, saved.progress, recipe and EnvSource(recipe), **options)
+        env_spec = saved.spec.env_spec
+        trainer = Trainer(saved.spec, saved.progress, env_spec and EnvSource(env_spec), **options)
         trainer.origin = saved.origin
         changes = {name: given[name] for name in _SETTINGS if given.get(name) is not None}
         trainer.change(env, **changes)
@@ -318,5 +318,5 @@ class ALF:
         self._refresh_policy()
 
     def _refresh_policy(self) -> None:
-        experiment, champion = self._trainer.experiment, self._trainer.progress.champion
-        self.policy = experiment.policy_class(champion, experiment.interface)
+        spec, champion = self._trainer.spec, self._trainer.progress.champion
+        self.policy = spec.policy_class(champion, spec.interface)

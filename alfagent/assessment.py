@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from alfagent.alf import ALF
-from alfagent.errors import InputError
-from alfagent.evaluation.rollout import Episode, Outcome, Player
 from alfagent.envs.capabilities import Env, success_key_of
+from alfagent.errors import InputError
+from alfagent.evaluation.rollout import EpisodeResult, RolloutRunner, RolloutSpec
 from alfagent.mario.env import MarioEnv
 
 EPISODES = 100
@@ -44,14 +44,14 @@ class MarioScore(NamedTuple):
     sticky_action_prob: float
 
 
-def play_on(env: Env, model: ALF, seeds: Sequence[int]) -> list[Outcome]:
+def play_on(env: Env, model: ALF, seeds: Sequence[int]) -> list[EpisodeResult]:
     """The champion's episodes, one for each seed."""
     model.policy.interface.check_fits(env.observation_space, env.action_space)
-    player, max_steps = Player(env, model.policy.interface), model.config.max_episode_steps
-    return [player.play(Episode(model.policy.network, seed, max_steps)) for seed in seeds]
+    runner, max_steps = RolloutRunner(env, model.policy.interface), model.config.max_episode_steps
+    return [runner.play(RolloutSpec(model.policy.network, seed, max_steps)) for seed in seeds]
 
 
-def play_episodes(model: ALF, seeds: Sequence[int], **env_overrides: Any) -> list[Outcome]:
+def play_episodes(model: ALF, seeds: Sequence[int], **env_overrides: Any) -> list[EpisodeResult]:
     """The champion's episodes in a new environment."""
     with closing(model.make_env(**env_overrides)) as env:
         return play_on(env, model, seeds)

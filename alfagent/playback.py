@@ -11,9 +11,9 @@ import numpy as np
 from alfagent import screens
 from alfagent.alf import ALF
 from alfagent.assessment import NOT_MARIO, play_on
-from alfagent.errors import InputError, MissingExtraError
-from alfagent.evaluation.rollout import Outcome
 from alfagent.envs.capabilities import Env
+from alfagent.errors import InputError, MissingExtraError
+from alfagent.evaluation.rollout import EpisodeResult
 from alfagent.mario.env import CONSOLE_FPS, MarioEnv, NesPyMario
 from alfagent.mario.overlay import Overlay
 from alfagent.storage.files import PathLike
@@ -29,7 +29,7 @@ def play(
     seed: int = 0,
     overlay: bool = True,
     **env_overrides: Any,
-) -> Outcome | None:
+) -> EpisodeResult | None:
     """Show one episode at real speed. Returns how it went, or None if the window was closed.
 
     Args:

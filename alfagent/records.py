@@ -16,7 +16,7 @@ SNAPSHOT_INTERVAL = 4  # steps
 
 
 @dataclass(eq=False)
-class Trace:
+class Trajectory:
     """One episode, a row a step: enough to resume it anywhere and to branch off it."""
 
     inputs: Floats  # the scaled observation before the step
@@ -42,7 +42,7 @@ class Trace:
 class Heritage(NamedTuple):
     """What an offspring may reuse of its first parent."""
 
-    trace: Trace
+    trajectory: Trajectory
     branch_step: int | None = None  # the first on which it acts otherwise, if it was bred for that
 
 
@@ -60,8 +60,10 @@ class Individual:
     # What selection goes by. It is inherited until the individual is scored, and may be estimated.
     merit: float = 0.0
     # These can be rebuilt by playing, so they are not saved.
-    glimpses: Floats | None = None  # of its last episode, if the strategy watches episodes
-    trace: Trace | None = None
+    observation_sample: Floats | None = (
+        None  # of its last episode, if the strategy watches episodes
+    )
+    trajectory: Trajectory | None = None
     heritage: Heritage | None = None
 
 

@@ -16,9 +16,9 @@ from gym_super_mario_bros import SuperMarioBrosEnv
 from gym_super_mario_bros._roms import decode_target, smb1_rom_path, smb2jp_rom_path
 from numpy.typing import NDArray
 
-from alfagent.runtime.jit import kernel
 from alfagent.mario.headless import CLEARED, DIED, PLAYING, boot, step_frame
 from alfagent.nes import RAM_SIZE, Console, load_core
+from alfagent.runtime.jit import kernel
 
 type Buttons = NDArray[np.uint8]
 

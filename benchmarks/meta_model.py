@@ -15,7 +15,7 @@ import numpy as np
 
 from alfagent import ALF, ALFConfig, MetaModelTournament, Tournament
 from alfagent.assessment import score
-from alfagent.evaluation.evaluator import Arena
+from alfagent.evaluation.evaluator import Rollouts
 from benchmarks import harness
 from benchmarks.harness import FOREVER, Row, Stopwatch
 from benchmarks.walker import Walker
@@ -71,12 +71,12 @@ def evolve(
     model = ALF(
         "MlpPolicy", env, config=config, selection=selection, seed=seed, n_jobs=1, storage=None
     )
-    clock, curve, champion, play = Stopwatch(), [], None, Arena.play
+    clock, curve, champion, play = Stopwatch(), [], None, Rollouts.play
     totals = {"episodes": 0, "comparisons_decided": 0, "comparisons_evaluated": 0, "seconds": 0}
 
-    def counted(arena: Arena, batch: Any) -> Any:
+    def counted(rollouts: Rollouts, batch: Any) -> Any:
         totals["episodes"] += len(batch)
-        return play(arena, batch)
+        return play(rollouts, batch)
 
     def going_on(variables: dict[str, Any], _: Any) -> bool:
         nonlocal champion
@@ -91,7 +91,7 @@ def evolve(
             curve.append([totals["episodes"], clock.seconds, fitness])
         return curve[-1][-1] < target and clock.seconds < seconds and totals["episodes"] < episodes
 
-    with mock.patch.object(Arena, "play", counted):
+    with mock.patch.object(Rollouts, "play", counted):
         model.learn(FOREVER, going_on)
     played, decided, evaluated, classifying = totals.values()
     return {

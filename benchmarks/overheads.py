@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
-from alfagent.evaluation.rollout import Player
+from alfagent.evaluation.rollout import RolloutRunner
 from alfagent.mario import make_mario
 from benchmarks import harness, neat_peer
 from benchmarks.harness import FIRST_SEED, FOREVER, Stopwatch, seconds_of
@@ -48,7 +48,7 @@ def generations(folder: Path, count: int = 12) -> Iterator[Line]:
         config = config.updated({"population_size": size, "max_population_size": size})
         options = {"fitness_threshold": UNREACHABLE, "storage": folder / "runs.db"}
         model, clock = learner(STAGE, config=config, **options).learn(2), Stopwatch()
-        with clock.paused_in(Player, "play"):
+        with clock.paused_in(RolloutRunner, "play"):
             model.learn(count)
         return 1000 * clock.seconds / count
 

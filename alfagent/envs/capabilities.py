@@ -13,7 +13,7 @@ import numpy as np
 
 from alfagent.genome import Floats
 from alfagent.policies.network import Doubles, Network
-from alfagent.records import Trace
+from alfagent.records import Trajectory
 
 type Env = gym.Env[Any, Any]
 
@@ -37,7 +37,7 @@ class Simulator(Protocol):
 
     def play(
         self, snapshot: Any, network: Network, values: Floats, max_steps: int, enough: float
-    ) -> Trace:
+    ) -> Trajectory:
         """What stepping from `snapshot` gives, on unscaled inputs, up to `enough` reward."""
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alfagent.evaluation.rollout import unusable
 from alfagent.envs.capabilities import Env
+from alfagent.evaluation.rollout import unusable
 from alfagent.policies.interface import Interface
 from alfagent.runtime.seeding import Stream, episode_seeds, generator
 
@@ -16,16 +16,16 @@ EPISODES = 4
 STEPS = 200
 
 
-class Survey(NamedTuple):
+class Probe(NamedTuple):
     observations: NDArray[Any]  # flattened, a row each
     noisy: bool  # whether the same actions can give different episodes
     steps: int
     digest: str  # tells one environment from another
 
 
-def survey(env: Env, interface: Interface, run_seed: int) -> Survey:
+def probe(env: Env, interface: Interface, run_seed: int) -> Probe:
     """Play the same actions under two seeds, and other actions under the rest."""
-    seeds = episode_seeds(generator(run_seed, Stream.SURVEY), EPISODES)
+    seeds = episode_seeds(generator(run_seed, Stream.PROBE), EPISODES)
     action_space = copy.deepcopy(env.action_space)
     episodes, drew_randomness = [], False
     for index, seed in enumerate(seeds):
@@ -47,10 +47,10 @@ def survey(env: Env, interface: Interface, run_seed: int) -> Survey:
         untouched = before, np.random.default_rng(seed).bit_generator.state
         drew_randomness |= before is None or _generator_state(env) not in untouched
         episodes.append((np.array(observations), np.array(rewards)))
-    repeats = all(map(np.array_equal, episodes[0], episodes[1]))
+    repeats = all(map(np.array_equal, episodes[0], episodes[1], strict=True))
     limits = env.spec and (env.spec.max_episode_steps, env.spec.reward_threshold)
     played = b"".join(part.tobytes() for each in episodes for part in each)
-    return Survey(
+    return Probe(
         observations=np.concatenate([observations for observations, _ in episodes]),
         noisy=drew_randomness or not repeats,
         steps=sum(len(rewards) for _, rewards in episodes),

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from alfagent.errors import InputError, did_you_mean
 from alfagent.envs.capabilities import Env
+from alfagent.envs.vector import single_env
+from alfagent.errors import InputError, did_you_mean
 from alfagent.mario.env import HeadlessMario, MarioEnv, NesPyMario, make_mario
 from alfagent.mario.settings import Settings
 from alfagent.mario.stages import NAMESPACE, is_mario_id
-from alfagent.envs.vector import single_env
 
 type EnvLike = str | Env | Callable[[], Env] | Any  # or a vectorised environment
 
@@ -22,14 +22,14 @@ _MODULE_AND_ID = re.compile(r"(\w[\w.]*:)?[^:]+")
 _AGENT_SETTINGS = ("frame_skip", "motion")  # of Mario's, those that a network is built around
 
 
-class Recipe(NamedTuple):
+class EnvSpec(NamedTuple):
     """An environment described in full by plain data, so that it can be saved."""
 
     env_id: str
     options: dict[str, Any]  # of `make_mario`
 
     @classmethod
-    def of_id(cls, env_id: str, previous: Recipe | None = None) -> Recipe:
+    def of_id(cls, env_id: str, previous: EnvSpec | None = None) -> EnvSpec:
         """An agent that moves on from a `previous` stage sees and acts as it did there."""
         if is_mario_id(env_id):
             options = previous.options if previous else {}
@@ -41,7 +41,7 @@ class Recipe(NamedTuple):
         return cls(env_id, {})
 
     @classmethod
-    def from_file(cls, env_id: str, options: Mapping[str, Any]) -> Recipe | None:
+    def from_file(cls, env_id: str, options: Mapping[str, Any]) -> EnvSpec | None:
         """None if following it would import a module, which a file must not make us do."""
         if ":" in env_id:
             return None
@@ -63,20 +63,20 @@ class Recipe(NamedTuple):
 class EnvSource:
     """Never trains on anything but what was passed: an instance is used as it is, not copied."""
 
-    def __init__(self, given: EnvLike | Recipe, previous: Recipe | None = None) -> None:
-        self.recipe: Recipe | None = None
+    def __init__(self, given: EnvLike | EnvSpec, previous: EnvSpec | None = None) -> None:
+        self.env_spec: EnvSpec | None = None
         self._make: Callable[[], Env] | None = None
         self._env: Env | None = None
-        if isinstance(given, str | Recipe):
-            self.recipe = Recipe.of_id(given, previous) if isinstance(given, str) else given
-            self._make = self.recipe.make
+        if isinstance(given, str | EnvSpec):
+            self.env_spec = EnvSpec.of_id(given, previous) if isinstance(given, str) else given
+            self._make = self.env_spec.make
         elif callable(given):
             self._make = given
         else:
             self._env = _checked(given)
         self._owned = self._env is None
-        if self.recipe is None:
-            self.recipe = _mario_recipe(self.env)
+        if self.env_spec is None:
+            self.env_spec = _mario_recipe(self.env)
 
     @property
     def env(self) -> Env:
@@ -87,13 +87,13 @@ class EnvSource:
 
     @property
     def env_id(self) -> str | None:
-        if self.recipe:
-            return self.recipe.env_id
+        if self.env_spec:
+            return self.env_spec.env_id
         return self.env.spec.id if self.env.spec else None
 
     def make(self, **overrides: Any) -> Env:
-        if self.recipe:
-            return self.recipe.make(**overrides)
+        if self.env_spec:
+            return self.env_spec.make(**overrides)
         if self._make is None:
             raise InputError(
                 "This agent was given an environment instance, which cannot be rebuilt faithfully. "
@@ -111,13 +111,13 @@ class EnvSource:
         env = self.env
         if env.render_mode == "human":
             return None
-        if self.recipe and isinstance(env, MarioEnv):
+        if self.env_spec and isinstance(env, MarioEnv):
             backend = "headless" if isinstance(env, HeadlessMario) else "nes-py"
-            return functools.partial(self.recipe.make, backend=backend)
-        if self.recipe:  # a worker may not have run the code that registered the id
-            module, _, env_id = self.recipe.env_id.rpartition(":")
+            return functools.partial(self.env_spec.make, backend=backend)
+        if self.env_spec:  # a worker may not have run the code that registered the id
+            module, _, env_id = self.env_spec.env_id.rpartition(":")
             spec = None if module else gym.registry.get(env_id)
-            return functools.partial(gym.make, spec) if spec else self.recipe.make
+            return functools.partial(gym.make, spec) if spec else self.env_spec.make
         if self._make is None or (second := _checked(self._make())).unwrapped is env.unwrapped:
             return None  # `lambda: env` would send a pickled instance
         second.close()
@@ -153,8 +153,8 @@ def _checked(env: Any) -> Env:
     )
 
 
-def _mario_recipe(env: Env) -> Recipe | None:
+def _mario_recipe(env: Env) -> EnvSpec | None:
     """What `make_mario` returns is fixed by its arguments. Nothing else can be shown to be."""
     if isinstance(env, MarioEnv) and type(env) in (HeadlessMario, NesPyMario) and env.spec:
-        return Recipe(env.spec.id.removeprefix(NAMESPACE), dataclasses.asdict(env.settings))
+        return EnvSpec(env.spec.id.removeprefix(NAMESPACE), dataclasses.asdict(env.settings))
     return None

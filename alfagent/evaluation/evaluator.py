@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alfagent.config import ALFConfig
-from alfagent.evaluation.rollout import Episode, Outcome
 from alfagent.evaluation.pool import Pool
+from alfagent.evaluation.rollout import EpisodeResult, RolloutSpec
 from alfagent.genome import Genome
 from alfagent.policies.network import Doubles, Network, build_network
 from alfagent.records import Evaluation, Individual, State
@@ -33,7 +33,7 @@ class Goal:
 
 
 @dataclass
-class Arena:
+class Rollouts:
     """Plays episodes, and counts what was really run."""
 
     pool: Pool
@@ -49,16 +49,16 @@ class Arena:
         return build_network(genome, self.heads)
 
     def episode(
-        self, network: Network, seed: int, traced: bool = False, watched: bool = False
-    ) -> Episode:
-        return Episode(network, seed, self.config.max_episode_steps, traced, watched)
+        self, network: Network, seed: int, recorded: bool = False, sampled: bool = False
+    ) -> RolloutSpec:
+        return RolloutSpec(network, seed, self.config.max_episode_steps, recorded, sampled)
 
-    def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
+    def play(self, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
         outcomes = self.pool.play(episodes)
         self.num_timesteps += sum(outcome.steps for outcome in outcomes)
         return outcomes
 
-    def play_seeds(self, genome: Genome, seeds: Sequence[int]) -> list[Outcome]:
+    def play_seeds(self, genome: Genome, seeds: Sequence[int]) -> list[EpisodeResult]:
         network = self.network(genome)
         return self.play([self.episode(network, seed) for seed in seeds])
 
@@ -66,8 +66,8 @@ class Arena:
 class Evaluator(ABC):
     """Scores individuals, and keeps the champion."""
 
-    def __init__(self, arena: Arena) -> None:
-        self.arena = arena
+    def __init__(self, rollouts: Rollouts) -> None:
+        self.rollouts = rollouts
         self.champion: Individual | None = None
         self.best_fitness: float | None = None
         self.solved = False
@@ -109,15 +109,15 @@ class Evaluator(ABC):
         self,
         individual: Individual,
         purpose: Literal["selection", "confirmation"],
-        outcomes: Sequence[Outcome],
+        outcomes: Sequence[EpisodeResult],
     ) -> None:
         """Take these episodes as the individual's measurement."""
         individual.fitness = sum(outcome.total_reward for outcome in outcomes) / len(outcomes)
         individual.success = sum(outcome.success for outcome in outcomes) / len(outcomes)
         steps = sum(outcome.steps for outcome in outcomes)
         if purpose == "selection":
-            self.arena.num_evaluations += steps > 0
-            individual.glimpses = outcomes[0].glimpses
+            self.rollouts.num_evaluations += steps > 0
+            individual.observation_sample = outcomes[0].observation_sample
         self.log.append(
             Evaluation(
                 individual.id, purpose, individual.fitness, individual.success, len(outcomes), steps

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from typing import Any
 
-from alfagent.errors import EpisodeError
-from alfagent.evaluation.rollout import Episode, Outcome, Player
 from alfagent.envs.capabilities import Env
+from alfagent.errors import EpisodeError
+from alfagent.evaluation.rollout import EpisodeResult, RolloutRunner, RolloutSpec
 from alfagent.policies.interface import Interface
 from alfagent.runtime.signals import interrupts_deferred, tie_to_parent
 
@@ -34,7 +34,7 @@ SECONDS_PER_CALL = 0.03
 
 
 @dataclass
-class Blueprint:
+class WorkerSpec:
     """All that a worker needs in order to play."""
 
     factory: Callable[[], Env]
@@ -55,23 +55,23 @@ class Pool:
     def __init__(
         self, env: Env, factory: Callable[[], Env] | None, interface: Interface, n_jobs: int
     ) -> None:
-        self._player, self._n_jobs = Player(env, interface), n_jobs
-        self._blueprint = Blueprint(factory, interface) if factory else None
+        self._runner, self._n_jobs = RolloutRunner(env, interface), n_jobs
+        self._worker_spec = WorkerSpec(factory, interface) if factory else None
         self._threads: ThreadPoolExecutor | None = None
         self._warm_up: threading.Thread | None = None
         self._processes: Any = None
         self._seconds_played = self._seconds_per_episode = 0.0
 
-    def play(self, episodes: Sequence[Episode]) -> list[Outcome]:
-        if len(episodes) > 1 and self._blueprint and self._n_jobs != 1:
+    def play(self, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
+        if len(episodes) > 1 and self._worker_spec and self._n_jobs != 1:
             if self._n_jobs != -1 or user_chose_backend():
-                return self._play_on_workers(self._blueprint, episodes)
-            if self._player.is_compiled:
+                return self._play_on_workers(self._worker_spec, episodes)
+            if self._runner.is_compiled:
                 return self._play_on_threads(episodes)
-            if self._workers_pay_off(self._blueprint, len(episodes)):
-                return self._play_on_workers(self._blueprint, episodes)
+            if self._workers_pay_off(self._worker_spec, len(episodes)):
+                return self._play_on_workers(self._worker_spec, episodes)
         started = time.perf_counter()
-        outcomes = [self._player.play(episode) for episode in episodes]
+        outcomes = [self._runner.play(episode) for episode in episodes]
         self._note(time.perf_counter() - started, len(episodes))
         return outcomes
 
@@ -96,7 +96,7 @@ class Pool:
             self._seconds_played += seconds
             self._seconds_per_episode = seconds / n_episodes
 
-    def _play_on_threads(self, episodes: Sequence[Episode]) -> list[Outcome]:
+    def _play_on_threads(self, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
         # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
         n_helpers = (os.process_cpu_count() or 1) - 1
         self._threads = self._threads or ThreadPoolExecutor(max(n_helpers, 1))
@@ -104,7 +104,7 @@ class Pool:
 
         def work() -> None:
             for index, episode in waiting:
-                outcomes[index] = self._player.play(episode)
+                outcomes[index] = self._runner.play(episode)
 
         helpers = [self._threads.submit(work) for _ in range(min(n_helpers, len(episodes) - 1))]
         work()
@@ -112,38 +112,40 @@ class Pool:
             helper.result()
         return [outcomes[index] for index in range(len(episodes))]
 
-    def _workers_pay_off(self, blueprint: Blueprint, n_episodes: int) -> bool:
+    def _workers_pay_off(self, worker_spec: WorkerSpec, n_episodes: int) -> bool:
         if self._seconds_per_episode * n_episodes < SECONDS_PER_CALL or os.process_cpu_count() == 1:
             return False
         if self._warm_up is None and self._seconds_played > SECONDS_BEFORE_WORKERS:
-            self._warm_up = threading.Thread(target=self._start_workers, args=[blueprint])
+            self._warm_up = threading.Thread(target=self._start_workers, args=[worker_spec])
             self._warm_up.start()
         return self._warm_up is not None and not self._warm_up.is_alive()
 
-    def _start_workers(self, blueprint: Blueprint) -> None:
+    def _start_workers(self, worker_spec: WorkerSpec) -> None:
         try:
-            self._dispatch(blueprint, [[]] * CHUNKS_PER_WORKER)
+            self._dispatch(worker_spec, [[]] * CHUNKS_PER_WORKER)
         except Exception as error:
             # Nobody asked for workers, so a factory that cannot travel is no reason to stop.
             logging.getLogger("alfagent").warning("Playing in one process: %s", error)
-            self._blueprint = None
+            self._worker_spec = None
 
-    def _play_on_workers(self, blueprint: Blueprint, episodes: Sequence[Episode]) -> list[Outcome]:
+    def _play_on_workers(
+        self, worker_spec: WorkerSpec, episodes: Sequence[RolloutSpec]
+    ) -> list[EpisodeResult]:
         import joblib
 
         n_workers = joblib.effective_n_jobs(self._n_jobs)
         chunks = _shrinking_chunks(episodes, n_workers)
         started = time.perf_counter()
-        results = self._dispatch(blueprint, chunks)
+        results = self._dispatch(worker_spec, chunks)
         self._note((time.perf_counter() - started) * n_workers, len(episodes))
         return [outcome for chunk in results for outcome in chunk]
 
-    def _dispatch(self, blueprint: Blueprint, chunks: list[Sequence[Episode]]) -> Any:
+    def _dispatch(self, worker_spec: WorkerSpec, chunks: list[Sequence[RolloutSpec]]) -> Any:
         import joblib
         from joblib.externals import loky
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        play = functools.partial(_play_chunk, blueprint.packed)
+        play = functools.partial(_play_chunk, worker_spec.packed)
         if user_chose_backend():
             parallel = joblib.Parallel(self._n_jobs, batch_size=1, pre_dispatch="all")
             return parallel(map(joblib.delayed(play), chunks))
@@ -178,7 +180,9 @@ def user_chose_backend() -> bool:
     return not isinstance(get_active_backend()[0], LokyBackend)
 
 
-def _shrinking_chunks(episodes: Sequence[Episode], n_workers: int) -> list[Sequence[Episode]]:
+def _shrinking_chunks(
+    episodes: Sequence[RolloutSpec], n_workers: int
+) -> list[Sequence[RolloutSpec]]:
     """Large chunks first and small ones last, so that few calls end at nearly the same time."""
     chunks = []
     while episodes:
@@ -191,11 +195,11 @@ def _shrinking_chunks(episodes: Sequence[Episode], n_workers: int) -> list[Seque
 _worker = threading.local()
 
 
-def _play_chunk(packed: bytes, episodes: Sequence[Episode]) -> list[Outcome]:
+def _play_chunk(packed: bytes, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
     """Runs in a worker, which keeps the environment of the latest run."""
     if getattr(_worker, "packed", None) != packed:
         previous, (_, factory, interface) = getattr(_worker, "player", None), pickle.loads(packed)
-        _worker.player, _worker.packed = Player(factory(), interface), packed
+        _worker.runner, _worker.packed = RolloutRunner(factory(), interface), packed
         if previous:
             previous.env.close()
-    return [_worker.player.play(episode) for episode in episodes]
+    return [_worker.runner.play(episode) for episode in episodes]

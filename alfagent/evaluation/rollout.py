@@ -7,42 +7,44 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from alfagent.config import is_whole
-from alfagent.errors import EpisodeError
 from alfagent.envs.capabilities import Env, Resumable, place_reader, simulator_of, success_key_of
+from alfagent.errors import EpisodeError
 from alfagent.genome import Floats
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Network
-from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trace
+from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trajectory
 
-GLIMPSES = 32  # of a watched episode
+SAMPLE_SIZE = 32  # of a watched episode
 
 
-class Episode(NamedTuple):
+class RolloutSpec(NamedTuple):
     network: Network
     seed: int
     max_steps: int
-    traced: bool = False
-    watched: bool = False  # a sample of its inputs is wanted
+    recorded: bool = False
+    sampled: bool = False  # a sample of its inputs is wanted
     # To resume an episode: the environment, and the network's values, at that point.
     snapshot: Any = None
     values: Floats | None = None
     enough: float = math.inf  # stop once this much reward is gained
 
 
-class Outcome(NamedTuple):
+class EpisodeResult(NamedTuple):
     total_reward: float
     success: bool
     steps: int
-    trace: Trace | None  # of these steps alone
-    glimpses: Floats | None = None  # the inputs at a few of these steps, if it was watched
+    trajectory: Trajectory | None  # of these steps alone
+    observation_sample: Floats | None = (
+        None  # the inputs at a few of these steps, if it was watched
+    )
 
     @classmethod
-    def repeating(cls, trace: Trace) -> Self:
+    def repeating(cls, trajectory: Trajectory) -> Self:
         """Of an episode that need not be played, because it would be this one again."""
-        return cls(trace.total_reward, trace.success, 0, trace)
+        return cls(trajectory.total_reward, trajectory.success, 0, trajectory)
 
 
-class Player:
+class RolloutRunner:
     """Plays episodes on one environment, through all of its wrappers."""
 
     def __init__(self, env: Env, interface: Interface) -> None:
@@ -56,7 +58,7 @@ class Player:
         """If so, `play` releases the interpreter lock and may be called from several threads."""
         return self._simulator is not None
 
-    def play(self, episode: Episode) -> Outcome:
+    def play(self, episode: RolloutSpec) -> EpisodeResult:
         network = episode.network
         values = network.new_values() if episode.values is None else episode.values.copy()
         if self._simulator is None:
@@ -64,13 +66,24 @@ class Player:
         start = (
             self._simulator.start(episode.seed) if episode.snapshot is None else episode.snapshot
         )
-        trace = self._simulator.play(start, network, values, episode.max_steps, episode.enough)
-        kept = trace if episode.traced else None
-        glimpses = trace.inputs[:: 1 + len(trace) // GLIMPSES].copy() if episode.watched else None
-        return Outcome(trace.total_reward, trace.success, len(trace), kept, glimpses)
+        trajectory = self._simulator.play(start, network, values, episode.max_steps, episode.enough)
+        kept = trajectory if episode.recorded else None
+        observation_sample = (
+            trajectory.inputs[:: 1 + len(trajectory) // SAMPLE_SIZE].copy()
+            if episode.sampled
+            else None
+        )
+        return EpisodeResult(
+            trajectory.total_reward, trajectory.success, len(trajectory), kept, observation_sample
+        )
 
-    def _step_through(self, episode: Episode, values: Floats) -> Outcome:
-        env, interface, network, traced = self.env, self._interface, episode.network, episode.traced
+    def _step_through(self, episode: RolloutSpec, values: Floats) -> EpisodeResult:
+        env, interface, network, recorded = (
+            self.env,
+            self._interface,
+            episode.network,
+            episode.recorded,
+        )
         flatten, make_action, scaling = interface.flatten, interface.make_action, interface.scaling
         inputs, action = np.empty(interface.n_inputs, np.float32), np.empty(len(interface.heads))
         observation, info = env.reset(seed=episode.seed)
@@ -79,13 +92,13 @@ class Player:
 
         rows, rewards, snapshots, gained = [], [], [], 0.0
         reservoir: dict[int, Floats] = {}  # a fair sample, however long the episode turns out
-        lots = random.Random(episode.seed) if episode.watched else None
+        lots = random.Random(episode.seed) if episode.sampled else None
         for step in range(episode.max_steps):
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
-            if lots and (slot := lots.randint(0, step)) < GLIMPSES:
-                reservoir[step if step < GLIMPSES else slot] = inputs.copy()
-            if traced:
+            if lots and (slot := lots.randint(0, step)) < SAMPLE_SIZE:
+                reservoir[step if step < SAMPLE_SIZE else slot] = inputs.copy()
+            if recorded:
                 rows.append((inputs.copy(), self._read_place(), action.copy()))
                 if self._snapshot and step % SNAPSHOT_INTERVAL == 0:
                     snapshots.append(self._snapshot())
@@ -98,12 +111,14 @@ class Player:
                 break
 
         success = bool(self._success_key and info.get(self._success_key))
-        trace = None
-        if traced:
+        trajectory = None
+        if recorded:
             seen, places, actions = map(np.array, zip(*rows, strict=True))
-            trace = Trace(seen, places, actions, np.array(rewards), snapshots, success)
-        glimpses = np.array(list(reservoir.values())) if reservoir else None
-        return Outcome(float(np.sum(rewards)), success, len(rewards), trace, glimpses)
+            trajectory = Trajectory(seen, places, actions, np.array(rewards), snapshots, success)
+        observation_sample = np.array(list(reservoir.values())) if reservoir else None
+        return EpisodeResult(
+            float(np.sum(rewards)), success, len(rewards), trajectory, observation_sample
+        )
 
     def _read_place(self) -> int:
         if (place := self._place() if self._place else None) is None:

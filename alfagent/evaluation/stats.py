@@ -6,24 +6,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alfagent.evaluation.rollout import Outcome
 from alfagent.evaluation.evaluator import Goal
+from alfagent.evaluation.rollout import EpisodeResult
 from alfagent.records import Individual
 
 MARGIN = 2.0  # standard errors
 
 
 @dataclass(eq=False)
-class Tally:
+class EpisodeStats:
     individual: Individual
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[EpisodeResult] = field(default_factory=list)
     last_seed: int = 0
 
     @property
     def witness(self) -> tuple[int, float]:
         return self.last_seed, self.outcomes[-1].total_reward
 
-    def add(self, seeds: list[int], outcomes: list[Outcome]) -> None:
+    def add(self, seeds: list[int], outcomes: list[EpisodeResult]) -> None:
         self.outcomes += outcomes
         self.last_seed = seeds[-1]
 

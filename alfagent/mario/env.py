@@ -16,7 +16,7 @@ from alfagent.genome import Floats
 from alfagent.mario import memory, rules, simulator
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram
-from alfagent.mario.rules import LEDGER, STALLED, Ledger
+from alfagent.mario.rules import EPISODE_STATE, STALLED, EpisodeState
 from alfagent.mario.settings import DEFAULT_PATIENCE, Settings
 from alfagent.mario.simulator import GAME_SIZE, Game, Simulator
 from alfagent.mario.stages import NAMESPACE, PLAYABLE_IDS, Stage, stage_of
@@ -32,14 +32,14 @@ type Info = dict[str, Any]
 
 
 class MarioEnv(gym.Env[Floats, Any]):
-    """What the backends share. Each brings `ram`, `_ledger`, `_restart` and `_advance`."""
+    """What the backends share. Each brings `ram`, `_episode`, `_restart` and `_advance`."""
 
     success_key = "flag_get"
     # Stands in for f_t, which is not known before a stage is cleared. The paper's are near it.
     nominal_threshold = 3200.0
 
     ram: Ram
-    _ledger: Ledger
+    _episode: EpisodeState
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -65,7 +65,7 @@ class MarioEnv(gym.Env[Floats, Any]):
         return observation, reward, status in (DIED, CLEARED), status == STALLED, self._info()
 
     def place(self) -> int:
-        return rules.place_of(self.ram, self._ledger["behind"])
+        return rules.place_of(self.ram, self._episode["behind"])
 
     def _observe(self) -> Floats:
         observation = np.empty(self.settings.n_inputs, np.float32)
@@ -75,7 +75,7 @@ class MarioEnv(gym.Env[Floats, Any]):
     def _info(self) -> Info:
         return {
             "flag_get": self._status == CLEARED,
-            "progress": int(self._ledger["progress"]),
+            "progress": int(self._episode["progress"]),
             "x_pos": memory.x_of(self.ram, 0),
         }
 
@@ -114,14 +114,14 @@ class HeadlessMario(MarioEnv):
 
     def _attach(self, game: Game) -> None:
         self._core, self._game = self.simulator.core, game
-        self.ram, self._ledger = game[:RAM_SIZE], simulator.ledger_of(game)
+        self.ram, self._episode = game[:RAM_SIZE], simulator.episode_state_of(game)
 
     def _restart(self, seed: int | None) -> None:
         gym.Env.reset(self, seed=seed)
         self.simulator.reset(self._game, self.np_random)
 
     def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
-        return simulator.step(self._core, self._game, self._ledger, action, observation)
+        return simulator.step(self._core, self._game, self._episode, action, observation)
 
 
 class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
@@ -132,7 +132,7 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
         gym.Wrapper.__init__(self, stock)
         MarioEnv.__init__(self, settings)
         self.metadata = {**stock.metadata, "render_fps": round(CONSOLE_FPS / settings.frame_skip)}
-        self.ram, self._ledger = stock.ram, np.zeros(1, LEDGER)[0]
+        self.ram, self._episode = stock.ram, np.zeros(1, EPISODE_STATE)[0]
         self._closed = False
 
     @property
@@ -149,21 +149,21 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
 
     def _restart(self, seed: int | None) -> None:
         self.env.reset(seed=seed)
-        for _ in range(self.settings.open_ledger(self._ledger, self.np_random)):
+        for _ in range(self.settings.start_episode(self._episode, self.np_random)):
             self.env.step(0)
-        rules.begin(self.ram, self._ledger)
+        rules.begin(self.ram, self._episode)
         self._show()
 
     def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
         buttons = rules.buttons_of(action)
         for _ in range(self.settings.frame_skip):
-            _, _, ended, _, info = self.env.step(rules.press(self._ledger, buttons))
+            _, _, ended, _, info = self.env.step(rules.press(self._episode, buttons))
             if ended:
                 break
         self._show()
         observe(self.ram, observation)
         status = CLEARED if info["flag_get"] else DIED if ended else PLAYING
-        return rules.settle(self.ram, self._ledger, status)
+        return rules.settle(self.ram, self._episode, status)
 
     def _show(self) -> None:
         if self.render_mode == "human":  # Gymnasium's windows update themselves; nes-py's do not

@@ -4,10 +4,10 @@ The stock environment does more than emulate: it writes to RAM and runs extra fr
 start screen and the animations between areas. These kernels do the same, so that RAM stays equal.
 """
 
-from alfagent.runtime.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.memory import Ram
 from alfagent.nes import Console, new_console, run_frame
+from alfagent.runtime.jit import kernel
 
 PLAYING, DIED, CLEARED = range(3)
 

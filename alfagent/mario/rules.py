@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from alfagent.runtime.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
 from alfagent.policies.network import Doubles
 from alfagent.records import NO_PLACE
+from alfagent.runtime.jit import kernel
 
 BUTTONS = ("up", "down", "left", "right", "A", "B")
 _BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
@@ -34,7 +34,7 @@ _STANDING_SPEED, _WALKING_SPEED = 8, 24  # above the second, a jump goes a block
 _LONGEST_WALK_BACK = 512  # pixels; the screen does not scroll left
 
 # What the rules remember of an episode. It holds no pointers, so it can be copied as bytes.
-LEDGER = np.dtype(
+EPISODE_STATE = np.dtype(
     [
         ("frame_skip", np.int64),
         ("patience", np.int64),
@@ -52,13 +52,13 @@ LEDGER = np.dtype(
         ("furthest", np.int32, _MAX_AREAS),
     ]
 )
-type Ledger = Any  # one LEDGER record
+type EpisodeState = Any  # one LEDGER record
 
 
 @kernel
-def begin(ram: Ram, ledger: Ledger) -> None:
-    ledger["stage"] = word(ram, memory.WORLD, memory.STAGE)
-    ledger["score"] = _score(ram, ledger)
+def begin(ram: Ram, episode: EpisodeState) -> None:
+    episode["stage"] = word(ram, memory.WORLD, memory.STAGE)
+    episode["score"] = _score(ram, episode)
 
 
 @kernel
@@ -70,51 +70,55 @@ def buttons_of(action: Doubles) -> int:
 
 
 @kernel
-def press(ledger: Ledger, buttons: int) -> int:
+def press(episode: EpisodeState, buttons: int) -> int:
     """The buttons that reach the console on the next frame: by chance, the last frame's."""
-    ledger["frame"] += 1
+    episode["frame"] += 1
     # SplitMix64 of the frame's number: an episode's luck does not depend on what was played.
-    mixed = ledger["noise_seed"] + np.uint64(ledger["frame"]) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = episode["noise_seed"] + np.uint64(episode["frame"]) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    if (mixed >> np.uint64(11)) / 2.0**53 >= ledger["stickiness"]:
-        ledger["held"] = buttons
-    return int(ledger["held"])
+    if (mixed >> np.uint64(11)) / 2.0**53 >= episode["stickiness"]:
+        episode["held"] = buttons
+    return int(episode["held"])
 
 
 @kernel
-def settle(ram: Ram, ledger: Ledger, status: int) -> tuple[float, int]:
+def settle(ram: Ram, episode: EpisodeState, status: int) -> tuple[float, int]:
     """The reward and the status after a step whose last frame had this status."""
-    if word(ram, memory.WORLD, memory.STAGE) != ledger["stage"]:
+    if word(ram, memory.WORLD, memory.STAGE) != episode["stage"]:
         return 0.0, DIED  # a warp zone leads to another stage's flag
-    before, ledger["score"] = ledger["score"], _score(ram, ledger)
-    reward = ledger["score"] - before + (CLEAR_BONUS if status == CLEARED else 0)
-    waited = ledger["frame"] - ledger["gain_frame"]
-    if status == PLAYING and (waited >= ledger["patience"] or ledger["frame"] >= MAX_FRAMES):
+    before, episode["score"] = episode["score"], _score(ram, episode)
+    reward = episode["score"] - before + (CLEAR_BONUS if status == CLEARED else 0)
+    waited = episode["frame"] - episode["gain_frame"]
+    if status == PLAYING and (waited >= episode["patience"] or episode["frame"] >= MAX_FRAMES):
         return reward, STALLED
     return reward, status
 
 
 @kernel
-def _score(ram: Ram, ledger: Ledger) -> float:
+def _score(ram: Ram, episode: EpisodeState) -> float:
     """Equations 10 and 11: pixels of new ground, with height to break ties in water.
 
     Each area has its own furthest point, so a pipe does not undo progress and a loop adds none.
     """
     area, x = _area(ram), x_of(ram, 0)
     slot = 0
-    while slot < _MAX_AREAS - 1 and ledger["areas"][slot] not in (area, 0):
+    while slot < _MAX_AREAS - 1 and episode["areas"][slot] not in (area, 0):
         slot += 1
-    if ledger["areas"][slot] != area:
-        ledger["areas"][slot], ledger["furthest"][slot] = area, x
-    if x > ledger["furthest"][slot]:
-        ledger["progress"] += x - ledger["furthest"][slot]
-        ledger["gain_frame"], ledger["furthest"][slot], ledger["footing"] = ledger["frame"], x, 0
-    ledger["behind"] = ledger["furthest"][slot] - x
+    if episode["areas"][slot] != area:
+        episode["areas"][slot], episode["furthest"][slot] = area, x
+    if x > episode["furthest"][slot]:
+        episode["progress"] += x - episode["furthest"][slot]
+        episode["gain_frame"], episode["furthest"][slot], episode["footing"] = (
+            episode["frame"],
+            x,
+            0,
+        )
+    episode["behind"] = episode["furthest"][slot] - x
     height = min(max(255 - y_of(ram, 0), 0), 255)
-    if ram[memory.FOOTING] == 0 and height > ledger["footing"]:  # some ways on start with a climb
-        ledger["gain_frame"], ledger["footing"] = ledger["frame"], height
-    return float(ledger["progress"] + (height / 256 if ram[memory.SWIMMING] else 0.0))
+    if ram[memory.FOOTING] == 0 and height > episode["footing"]:  # some ways on start with a climb
+        episode["gain_frame"], episode["footing"] = episode["frame"], height
+    return float(episode["progress"] + (height / 256 if ram[memory.SWIMMING] else 0.0))
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from alfagent.config import check_settings, setting
-from alfagent.mario.rules import LEDGER, MAX_FRAMES, Ledger
+from alfagent.mario.rules import EPISODE_STATE, MAX_FRAMES, EpisodeState
 from alfagent.mario.tiles import N_MOTION_INPUTS, N_TILE_INPUTS
 
 DEFAULT_PATIENCE = 120
@@ -31,11 +31,11 @@ class Settings:
     def perturbed(self) -> bool:
         return bool(self.noop_max or self.sticky_action_prob)
 
-    def open_ledger(self, ledger: Ledger, rng: Generator) -> int:
+    def start_episode(self, episode: EpisodeState, rng: Generator) -> int:
         """Clear a ledger for a new episode and draw its luck. Returns the idle frames to run."""
-        ledger.setfield(np.zeros((), LEDGER), LEDGER)
-        ledger["frame_skip"], ledger["patience"] = self.frame_skip, self.patience
+        episode.setfield(np.zeros((), EPISODE_STATE), EPISODE_STATE)
+        episode["frame_skip"], episode["patience"] = self.frame_skip, self.patience
         if not self.perturbed:  # an untouched generator shows that the seed does not matter
             return 0
-        ledger["stickiness"], ledger["noise_seed"] = self.sticky_action_prob, rng.integers(2**63)
+        episode["stickiness"], episode["noise_seed"] = self.sticky_action_prob, rng.integers(2**63)
         return int(rng.integers(1, self.noop_max + 1)) if self.noop_max else 0

@@ -8,24 +8,24 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.mario import rules
 from alfagent.mario.headless import CLEARED, PLAYING, boot, step_frame
-from alfagent.mario.rules import LEDGER, Ledger
+from alfagent.mario.rules import EPISODE_STATE, EpisodeState
 from alfagent.mario.settings import Settings
 from alfagent.mario.stages import Stage
 from alfagent.mario.tiles import observe
 from alfagent.nes import CONSOLE_SIZE, Console, load_core
 from alfagent.policies.network import Doubles, Network, act
-from alfagent.records import SNAPSHOT_INTERVAL, Trace
+from alfagent.records import SNAPSHOT_INTERVAL, Trajectory
+from alfagent.runtime.jit import kernel
 
 type Game = NDArray[np.uint8]  # a console and then a ledger, so that a snapshot is one copy
 
-GAME_SIZE = CONSOLE_SIZE + LEDGER.itemsize
+GAME_SIZE = CONSOLE_SIZE + EPISODE_STATE.itemsize
 
 
-def ledger_of(game: Game) -> Ledger:
-    return game[CONSOLE_SIZE:].view(LEDGER)[0]
+def episode_state_of(game: Game) -> EpisodeState:
+    return game[CONSOLE_SIZE:].view(EPISODE_STATE)[0]
 
 
 @functools.cache
@@ -47,10 +47,10 @@ class Simulator:
 
     def reset(self, game: Game, rng: Generator) -> None:
         core, game[:CONSOLE_SIZE] = _powered_on(self.stage)
-        ledger = ledger_of(game)
-        for _ in range(self.settings.open_ledger(ledger, rng)):
+        episode = episode_state_of(game)
+        for _ in range(self.settings.start_episode(episode, rng)):
             step_frame(core, game, 0)
-        rules.begin(game, ledger)
+        rules.begin(game, episode)
 
     def start(self, seed: int) -> Game:
         game = np.empty(GAME_SIZE, np.uint8)
@@ -59,34 +59,34 @@ class Simulator:
 
     def play(
         self, snapshot: Game, network: Network, values: Floats, max_steps: int, enough: float
-    ) -> Trace:
+    ) -> Trajectory:
         game = snapshot.copy()
         max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
         inputs, places, actions, rewards, snapshots, status = _play(
-            self.core, game, ledger_of(game), network, values, max_steps, enough
+            self.core, game, episode_state_of(game), network, values, max_steps, enough
         )
-        return Trace(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
+        return Trajectory(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
 
 
 @kernel
 def step(
-    core: int, game: Game, ledger: Ledger, action: Doubles, inputs: Floats
+    core: int, game: Game, episode: EpisodeState, action: Doubles, inputs: Floats
 ) -> tuple[float, int]:
     """Hold the buttons for one step, and fill in what is seen next. Returns reward and status."""
     buttons, status = rules.buttons_of(action), PLAYING
-    for _ in range(ledger["frame_skip"]):
-        status = step_frame(core, game, rules.press(ledger, buttons))
+    for _ in range(episode["frame_skip"]):
+        status = step_frame(core, game, rules.press(episode, buttons))
         if status != PLAYING:
             break
     observe(game, inputs)
-    return rules.settle(game, ledger, status)
+    return rules.settle(game, episode, status)
 
 
 @kernel
 def _play(
     core: int,
     game: Game,
-    ledger: Ledger,
+    episode: EpisodeState,
     network: Network,
     values: Floats,
     max_steps: int,
@@ -104,9 +104,9 @@ def _play(
             for i in range(GAME_SIZE):  # assigning the slice takes seconds to compile
                 snapshot[i] = game[i]
             n_snapshots += 1
-        places[n] = rules.place_of(game, ledger["behind"])
+        places[n] = rules.place_of(game, episode["behind"])
         act(network, values, inputs[n], actions[n])
-        rewards[n], status = step(core, game, ledger, actions[n], inputs[n + 1])
+        rewards[n], status = step(core, game, episode, actions[n], inputs[n + 1])
         gained += rewards[n]
         n += 1
     played = inputs[:n].copy(), places[:n].copy(), actions[:n].copy(), rewards[:n].copy()

@@ -6,9 +6,9 @@ Terrain is positive, enemies are negative, and Mario and empty space are 0.
 import numpy as np
 
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.mario import memory
 from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
+from alfagent.runtime.jit import kernel
 
 COLUMNS, ROWS = 10, 8
 BLOCKS_BEHIND, BLOCKS_ABOVE = 2, 5

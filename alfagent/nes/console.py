@@ -8,8 +8,8 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from alfagent.runtime.jit import kernel
 from alfagent.nes.layout import CONSOLE_SIZE
+from alfagent.runtime.jit import kernel
 
 # RAM first, then the rest of the machine. It holds no pointers, so a copy is a snapshot.
 type Console = NDArray[np.uint8]

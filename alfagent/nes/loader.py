@@ -8,8 +8,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from alfagent.runtime.compile_cache import CacheEntry
 from alfagent.nes.host import ENTRY_POINT, describe_host, host_machine
+from alfagent.runtime.compile_cache import CacheEntry
 
 _logger = logging.getLogger("alfagent")
 _lock = threading.Lock()

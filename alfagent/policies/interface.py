@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from alfagent.errors import InputError
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles, Network, act
 from alfagent.policies.spaces import (
     Space,
@@ -22,6 +21,7 @@ from alfagent.policies.spaces import (
     space_to_state,
 )
 from alfagent.records import State
+from alfagent.runtime.jit import kernel
 
 _HUGE = 1e18  # some environments write "unbounded" as the largest float
 
@@ -56,7 +56,7 @@ class Interface:
         """The same spaces, scaled so that these flattened observations are of about unit size."""
         sizes = np.cumsum([spaces.flatdim(leaf) for leaf in leaves(self.observation_space)])
         columns = np.split(observations.astype(np.float64), sizes[:-1], axis=1)
-        parts = map(_fit_scaling, leaves(self.observation_space), columns)
+        parts = map(_fit_scaling, leaves(self.observation_space), columns, strict=True)
         return Interface(self.observation_space, self.action_space, np.hstack(list(parts)))
 
     def scale(self, observations: NDArray[Any]) -> Floats:

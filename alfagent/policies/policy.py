@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from alfagent.config import check_choice
 from alfagent.errors import InputError
 from alfagent.genome import Floats, Genome
-from alfagent.runtime.jit import kernel
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Doubles, Network, build_network
 from alfagent.policies.spaces import Space
+from alfagent.runtime.jit import kernel
 
 type Memory = tuple[Floats, ...]
 
@@ -127,7 +127,7 @@ def _batch_size(space: Space, observation: Any) -> int | None:
                 return sizes.pop()
     elif isinstance(space, spaces.Tuple):
         if isinstance(observation, tuple | list | np.ndarray) and len(observation) == len(space):
-            sizes = set(map(_batch_size, space, observation))
+            sizes = set(map(_batch_size, space, observation, strict=True))
             if len(sizes) == 1:
                 return sizes.pop()
     elif (shape := np.shape(observation)) == space.shape:

@@ -14,7 +14,7 @@ FIRST_TRAINING_SEED = 2**30
 
 
 class Stream(IntEnum):
-    SURVEY = 0
+    PROBE = 0
     BREEDING = 1
     SELECTION = 2
     EPISODES = 3

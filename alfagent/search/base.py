@@ -6,11 +6,11 @@ from typing import Protocol
 
 from numpy.random import Generator
 
-from alfagent.search.alf.breeder import Breeder
 from alfagent.genome import Floats
 from alfagent.policies.interface import Interface
 from alfagent.policies.policy import Policy
 from alfagent.records import Individual, SpeciesCensus, State
+from alfagent.search.alf.breeder import Breeder
 
 
 class Stateful(Protocol):

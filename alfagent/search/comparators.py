@@ -6,26 +6,26 @@ from collections.abc import Callable
 from typing import Protocol
 
 from alfagent.errors import InputError
-from alfagent.search.alf.breeder import rank
-from alfagent.search.base import Context
 from alfagent.policies.policy import Policy
 from alfagent.records import Individual
+from alfagent.search.alf.breeder import rank
+from alfagent.search.base import Context
 from alfagent.search.verdicts import Pair, Verdict
 
 type Judge = Callable[[Policy, Policy], Policy | None]
-type Ruling = tuple[Verdict, Individual]  # with the winner, for even an unclear one has one
+type Comparison = tuple[Verdict, Individual]  # with the winner, for even an unclear one has one
 
 FIRST_SCORE = {Verdict.FIRST: 1.0, Verdict.SECOND: 0.0, Verdict.UNCLEAR: 0.5}
 
 
-class Referee(Protocol):
+class Comparator(Protocol):
     def knows(self, individual: Individual) -> bool:
         """Whether it can be compared without playing again."""
 
     def to_evaluate(self, individuals: list[Individual]) -> list[Individual]:
         """Those that the evaluator has to score before these can be compared."""
 
-    def rule(self, pairs: list[Pair]) -> list[Ruling]: ...
+    def rule(self, pairs: list[Pair]) -> list[Comparison]: ...
 
     def crown(self, holder: Individual | None, winners: list[Individual]) -> Individual | None:
         """The favourite, given the last one if it survived, and the winners of real comparisons."""
@@ -33,7 +33,7 @@ class Referee(Protocol):
     def metrics(self) -> dict[str, float]: ...
 
 
-class FitnessReferee:
+class FitnessComparator:
     def __init__(self, noisy: bool, tolerance: float) -> None:
         self._noisy, self._tolerance = noisy, tolerance
 
@@ -43,7 +43,7 @@ class FitnessReferee:
     def to_evaluate(self, individuals: list[Individual]) -> list[Individual]:
         return [individual for individual in individuals if not self.knows(individual)]
 
-    def rule(self, pairs: list[Pair]) -> list[Ruling]:
+    def rule(self, pairs: list[Pair]) -> list[Comparison]:
         spread = statistics.pstdev([each.merit for pair in pairs for each in pair] or [0.0])
         rulings = []
         for first, second in pairs:
@@ -60,13 +60,13 @@ class FitnessReferee:
         return {}
 
 
-class JudgeReferee:
+class JudgeComparator:
     """Nothing is measured. Merit is an Elo rating, made only of who was ranked above whom."""
 
     def __init__(self, judge: Judge, context: Context) -> None:
         self._judge, self._context = judge, context
         self._questions = 0  # in this generation
-        context.breeder.yardstick.threshold = None  # a return, which says nothing about ratings
+        context.breeder.normaliser.threshold = None  # a return, which says nothing about ratings
         context.explorer = None  # it learns from recorded episodes, and there will be none
 
     def knows(self, individual: Individual) -> bool:
@@ -75,7 +75,7 @@ class JudgeReferee:
     def to_evaluate(self, individuals: list[Individual]) -> list[Individual]:
         return []
 
-    def rule(self, pairs: list[Pair]) -> list[Ruling]:
+    def rule(self, pairs: list[Pair]) -> list[Comparison]:
         self._questions = 0
         rulings = []
         for pair in pairs:

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.alf.breeder import Breeder, rank
 from alfagent.genome import INPUT, OUTPUT, Floats, Genes, Genome, align, gene, node
 from alfagent.policies.network import Doubles
 from alfagent.records import Individual, State
+from alfagent.search.alf.breeder import Breeder, rank
 
 SHARE = 0.8  # of a generation's offspring
 MIN_PAIRS = 2
@@ -25,7 +25,7 @@ MAX_FILLED = 1000  # up to this many, all cells from the inputs to the outputs a
 STALE, OUTDONE = 45, 4
 
 
-class Refiner:
+class SNES:
     def __init__(self, breeder: Breeder) -> None:
         self._breeder = breeder
         self._centre: Individual | None = None

@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from alfagent.config import check_settings
 from alfagent.errors import InputError
-from alfagent.search.base import Context, Strategy
 from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State
-from alfagent.search.comparators import FitnessReferee, Judge, JudgeReferee, Referee
+from alfagent.search.base import Context, Strategy
+from alfagent.search.comparators import Comparator, FitnessComparator, Judge, JudgeComparator
 from alfagent.search.verdicts import Pair
 
 NOT_SAVED = "not saved"  # stands in a file for the user's own code
@@ -52,10 +52,10 @@ class TournamentStrategy:
 
     def __init__(self, context: Context, judge: Judge | None, tolerance: float = 0.0) -> None:
         self._context, self._breeder = context, context.breeder
-        self._referee: Referee = (
-            FitnessReferee(context.noisy, tolerance)
+        self._comparator: Comparator = (
+            FitnessComparator(context.noisy, tolerance)
             if judge is None
-            else JudgeReferee(judge, context)
+            else JudgeComparator(judge, context)
         )
         # Between generations these are the winners, with those of a tournament side by side.
         self.members: list[Individual] = []
@@ -64,14 +64,14 @@ class TournamentStrategy:
 
     def ask(self, rng: Generator, immigrants: list[Individual]) -> list[Individual]:
         self._refill(rng, immigrants)
-        return self._referee.to_evaluate(self.members)
+        return self._comparator.to_evaluate(self.members)
 
     def tell(self, rng: Generator) -> list[SpeciesCensus]:
-        winners = [winner for _, winner in self._referee.rule(self._pairs())]
+        winners = [winner for _, winner in self._comparator.rule(self._pairs())]
         return self._keep(winners, proven=winners)
 
     def metrics(self) -> dict[str, float]:
-        return self._referee.metrics()
+        return self._comparator.metrics()
 
     def state(self) -> State:
         favourite = self.favourite and self.favourite.id
@@ -112,7 +112,7 @@ class TournamentStrategy:
         census = SpeciesCensus(ONLY_SPECIES, len(self.members), max(measured, default=None))
         # One who has beaten the favourite succeeds it.
         heirs = itertools.compress(winners, (self.favourite in pair for pair in self._pairs()))
-        self.favourite = self._referee.crown(next(heirs, self.favourite), proven)
-        self._breeder.yardstick.update([member.merit for member in self.members])
+        self.favourite = self._comparator.crown(next(heirs, self.favourite), proven)
+        self._breeder.normaliser.update([member.merit for member in self.members])
         self.members = winners + self.members[2 * len(winners) :]
         return [census]

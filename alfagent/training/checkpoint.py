@@ -2,21 +2,21 @@
 
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from alfagent.training.spec import Experiment
-from alfagent.training.state import Progress
 from alfagent.records import Checkpoint, Individual, State
 from alfagent.storage.agent_file import Origin, read_agent
 from alfagent.storage.database import IDS_PER_RUN
 from alfagent.storage.files import PathLike, decoding
 from alfagent.storage.lineage import LineageDB
+from alfagent.training.spec import RunSpec
+from alfagent.training.state import RunState
 
 if TYPE_CHECKING:
     from alfagent.storage.recorder import Recorder
 
 
 class Saved(NamedTuple):
-    experiment: Experiment
-    progress: Progress
+    spec: RunSpec
+    progress: RunState
     origin: Origin | None
 
 
@@ -37,7 +37,7 @@ def saved_genome(database: PathLike, genome_id: int) -> Saved:
     record, genome = lineage.genome(genome_id), lineage.load_genome(genome_id)
     (run,) = lineage.sql("SELECT uuid FROM runs WHERE name = ?", [record.run])
     founder = Individual(record.id % IDS_PER_RUN, record.generation, genome, fitness=record.fitness)
-    progress = Progress.of(
+    progress = RunState.of(
         founder,
         [],
         generation=record.generation,
@@ -50,6 +50,6 @@ def saved_genome(database: PathLike, genome_id: int) -> Saved:
 
 def _decoded(what: object, settings: State, checkpoint: Checkpoint, origin: Origin | None) -> Saved:
     with decoding(what, AssertionError):  # Gymnasium's spaces check their arguments with `assert`
-        experiment, progress = Experiment.from_state(settings), Progress.from_checkpoint(checkpoint)
-        experiment.policy_class(progress.champion, experiment.interface)  # they must fit together
-    return Saved(experiment, progress, origin)
+        spec, progress = RunSpec.from_state(settings), RunState.from_checkpoint(checkpoint)
+        spec.policy_class(progress.champion, spec.interface)  # they must fit together
+    return Saved(spec, progress, origin)

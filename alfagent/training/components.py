@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from alfagent.config import check_choice
 from alfagent.errors import AlfagentError
-from alfagent.search.base import Context, Selection, Strategy
 from alfagent.records import State
+from alfagent.search.base import Context, Selection, Strategy
 from alfagent.search.surrogate.meta_model import MetaModelTournament
 from alfagent.search.tournament import NOT_SAVED, Tournament
 

@@ -2,32 +2,35 @@
 
 import math
 
-from alfagent.evaluation.rollout import Episode, Player
 from alfagent.envs.capabilities import Env
-from alfagent.envs.probe import survey
-from alfagent.training.spec import Experiment
+from alfagent.envs.probe import probe
+from alfagent.evaluation.rollout import RolloutRunner, RolloutSpec
 from alfagent.policies.network import build_network
-from alfagent.training.state import Progress
 from alfagent.storage.files import decoding
+from alfagent.training.spec import RunSpec
+from alfagent.training.state import RunState
 
 
-def is_foreign(env: Env, experiment: Experiment, progress: Progress) -> bool:
+def is_foreign(env: Env, spec: RunSpec, progress: RunState) -> bool:
     """Whether random play, or the champion's, goes otherwise here than it did in training.
 
     An environment that does not repeat itself under a seed, such as a robot, gets the benefit.
     """
     if progress.training is None:
         return False
-    interface = experiment.interface
+    interface = spec.interface
     with decoding("The saved state of training"):
         seed, digest = progress.training["survey"]
         seed, witness = int(seed), progress.training["evaluator"]["witness"]
         witness = witness and (int(witness[0]), float(witness[1]))
-    if (found := survey(env, interface, seed).digest) != digest:
-        return found == survey(env, interface, seed).digest
+    if (found := probe(env, interface, seed).digest) != digest:
+        return found == probe(env, interface, seed).digest
     if not witness:
         return False
-    network, player = build_network(progress.champion, interface.heads), Player(env, interface)
-    episode = Episode(network, witness[0], experiment.config.max_episode_steps)
-    total = player.play(episode).total_reward
-    return not math.isclose(total, witness[1]) and total == player.play(episode).total_reward
+    network, runner = (
+        build_network(progress.champion, interface.heads),
+        RolloutRunner(env, interface),
+    )
+    episode = RolloutSpec(network, witness[0], spec.config.max_episode_steps)
+    total = runner.play(episode).total_reward
+    return not math.isclose(total, witness[1]) and total == runner.play(episode).total_reward

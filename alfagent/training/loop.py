@@ -4,10 +4,6 @@ import statistics
 import time
 from enum import StrEnum
 
-from alfagent.errors import AlfagentError
-from alfagent.evaluation.evaluator import Arena, Evaluator
-from alfagent.evaluation.deterministic import ExactEvaluator
-from alfagent.evaluation.pool import Pool
 from alfagent.envs.capabilities import (
     Env,
     Resumable,
@@ -15,22 +11,26 @@ from alfagent.envs.capabilities import (
     place_reader,
     useful_actions_of,
 )
-from alfagent.evaluation.halving import RacingEvaluator
-from alfagent.envs.probe import Survey
-from alfagent.search.alf.breeder import Breeder, Yardstick
-from alfagent.search.frontier.emitter import Frontier
+from alfagent.envs.probe import Probe
+from alfagent.errors import AlfagentError
+from alfagent.evaluation.deterministic import DeterministicEvaluator
+from alfagent.evaluation.evaluator import Evaluator, Rollouts
+from alfagent.evaluation.halving import SuccessiveHalving
+from alfagent.evaluation.pool import Pool
+from alfagent.genome import Genome
+from alfagent.records import Generation, Individual
+from alfagent.runtime.seeding import Stream, generator
+from alfagent.search.alf.breeder import Breeder, FitnessNormaliser
 from alfagent.search.alf.population import Population
-from alfagent.search.pruning import prune
-from alfagent.search.snes import Refiner
 from alfagent.search.alf.speciation import pick_probes
 from alfagent.search.base import Context, Stateful, Strategy
-from alfagent.training.spec import Experiment
-from alfagent.genome import Genome
-from alfagent.training.state import Progress
-from alfagent.records import Generation, Individual
+from alfagent.search.frontier.emitter import Frontier
+from alfagent.search.pruning import prune
 from alfagent.search.repair.evaluator import BankEvaluator
 from alfagent.search.repair.strategy import Repair
-from alfagent.runtime.seeding import Stream, generator
+from alfagent.search.snes import SNES
+from alfagent.training.spec import RunSpec
+from alfagent.training.state import RunState
 
 
 class Method(StrEnum):
@@ -46,63 +46,61 @@ class Run:
     """
 
     def __init__(
-        self, experiment: Experiment, env: Env, pool: Pool, progress: Progress, survey: Survey
+        self, spec: RunSpec, env: Env, pool: Pool, progress: RunState, probe: Probe
     ) -> None:
-        self._experiment, self._env, self._survey = experiment, env, survey
+        self._spec, self._env, self._probe = spec, env, probe
         self.progress, training = progress, progress.training
-        goal = experiment.goal(env)
-        self._arena = Arena(
-            pool, experiment.interface.heads, goal, experiment.config, experiment.seed
-        )
-        self._arena.num_evaluations = progress.num_evaluations
-        self._arena.num_timesteps = progress.num_timesteps + (0 if training else survey.steps)
+        goal = spec.goal(env)
+        self._rollouts = Rollouts(pool, spec.interface.heads, goal, spec.config, spec.seed)
+        self._rollouts.num_evaluations = progress.num_evaluations
+        self._rollouts.num_timesteps = progress.num_timesteps + (0 if training else probe.steps)
         threshold = getattr(env, "nominal_threshold", None) if goal.by_success else goal.target
-        self._breeder = Breeder(experiment.variation, Yardstick(threshold))
+        self._breeder = Breeder(spec.variation, FitnessNormaliser(threshold))
         self._breeder.next_id = progress.next_id
         self._assemble(Method(training["method"]) if training else self._fitting_method())
 
         individuals = progress.individuals()
         self._immigrants = [] if training else list(individuals.values())
         if training:
-            self._breeder.yardstick.restore(training["yardstick"])
+            self._breeder.normaliser.restore(training["yardstick"])
             for name, part in self._parts.items():
                 part.restore(training[name], individuals)
 
     def _fitting_method(self) -> Method:
-        if not self._survey.noisy:
+        if not self._probe.noisy:
             return Method.EXACT
-        experiment = self._experiment
-        wanted = experiment.config.frontier and not experiment.selection
+        spec = self._spec
+        wanted = spec.config.frontier and not spec.selection
         # It mends failures and nothing else, and its nodes have no memory.
-        suited = self._arena.goal.by_success and not experiment.policy_class.recurrent
+        suited = self._rollouts.goal.by_success and not spec.policy_class.recurrent
         return Method.REPAIR if wanted and suited and is_repairable(self._env) else Method.RACING
 
     def _assemble(self, method: Method) -> None:
-        experiment, interface, breeder = self._experiment, self._experiment.interface, self._breeder
-        probes = interface.scale(pick_probes(self._survey.observations))
+        spec, interface, breeder = self._spec, self._spec.interface, self._breeder
+        probes = interface.scale(pick_probes(self._probe.observations))
         self._method, noisy = method, method is not Method.EXACT
-        self._context = context = Context(
-            breeder, interface, experiment.policy_class, noisy, probes
-        )
+        self._context = context = Context(breeder, interface, spec.policy_class, noisy, probes)
         useful_actions = useful_actions_of(self._env, interface.heads)
         self._evaluator: Evaluator
         self._strategy: Strategy
         if method is Method.REPAIR:
             if not is_repairable(self._env):
                 raise AlfagentError("This run needs snapshots, which this environment lacks.")
-            self._evaluator = BankEvaluator(self._arena)
+            self._evaluator = BankEvaluator(self._rollouts)
             self._strategy = Repair(breeder, self._evaluator, useful_actions)
         else:
-            searchable = not noisy and experiment.config.frontier and bool(place_reader(self._env))
-            traced = searchable or isinstance(self._env, Resumable)
-            arena, selection = self._arena, experiment.selection
-            self._evaluator = RacingEvaluator(arena) if noisy else ExactEvaluator(arena, traced)
+            searchable = not noisy and spec.config.frontier and bool(place_reader(self._env))
+            recorded = searchable or isinstance(self._env, Resumable)
+            rollouts, selection = self._rollouts, spec.selection
+            self._evaluator = (
+                SuccessiveHalving(rollouts) if noisy else DeterministicEvaluator(rollouts, recorded)
+            )
             if searchable:
                 context.explorer = Frontier(breeder, interface.heads, useful_actions)
-            elif experiment.config.refine and not selection:
-                context.explorer = Refiner(breeder)
+            elif spec.config.refine and not selection:
+                context.explorer = SNES(breeder)
             self._strategy = selection.start(context) if selection else Population(context)
-            arena.watches = context.watches
+            rollouts.watches = context.watches
         self._parts: dict[str, Stateful] = {
             "evaluator": self._evaluator,
             "strategy": self._strategy,
@@ -120,15 +118,15 @@ class Run:
         breeder.begin(number)
         evaluator.begin(number)
 
-        rng = generator(self._experiment.seed, Stream.BREEDING, number)
+        rng = generator(self._spec.seed, Stream.BREEDING, number)
         evaluator.evaluate(strategy.ask(rng, self._immigrants))
         population = list(strategy.members)
         if self._context.explorer:
             self._context.explorer.observe(self._immigrants + breeder.born)
         self._immigrants = []
-        if evaluator.champion and evaluator.champion.trace:
-            self._context.probes = pick_probes(evaluator.champion.trace.inputs)
-        census = strategy.tell(generator(self._experiment.seed, Stream.SELECTION, number))
+        if evaluator.champion and evaluator.champion.trajectory:
+            self._context.probes = pick_probes(evaluator.champion.trajectory.inputs)
+        census = strategy.tell(generator(self._spec.seed, Stream.SELECTION, number))
         unpruned_size = self._prune() if evaluator.solved else None
 
         champion = evaluator.champion or strategy.favourite
@@ -136,7 +134,7 @@ class Run:
         metrics = {
             key: value for part in self._parts.values() for key, value in part.metrics().items()
         }
-        if isinstance(evaluator, ExactEvaluator) and evaluator.saw_noise:
+        if isinstance(evaluator, DeterministicEvaluator) and evaluator.saw_noise:
             self._start_over_as_noisy()
         self.progress = self._progress(number, champion, evaluator, unpruned_size)
         measured = [member.fitness for member in population if member.fitness is not None]
@@ -150,8 +148,8 @@ class Run:
             champion=champion,
             best_fitness=evaluator.best_fitness,
             solved=evaluator.solved,
-            num_evaluations=self._arena.num_evaluations,
-            num_timesteps=self._arena.num_timesteps,
+            num_evaluations=self._rollouts.num_evaluations,
+            num_timesteps=self._rollouts.num_timesteps,
             seconds=time.perf_counter() - started,
             metrics=metrics,
         )
@@ -159,20 +157,20 @@ class Run:
     def _prune(self) -> tuple[int, int] | None:
         """Crown the winner's pruned self, and return the size that it had."""
         evaluator, winner = self._evaluator, self._evaluator.champion
-        if not (self._experiment.config.prune and isinstance(evaluator, ExactEvaluator)):
+        if not (self._spec.config.prune and isinstance(evaluator, DeterministicEvaluator)):
             return None
-        if winner is None or (trace := winner.trace) is None:
+        if winner is None or (trajectory := winner.trajectory) is None:
             return None
-        traces = [trace]
+        trajectories = [trajectory]
 
         def still_wins(genome: Genome) -> bool:
-            won = evaluator.winning_trace(genome, traces[0])
-            traces[0] = won or traces[0]
+            won = evaluator.winning_trace(genome, trajectories[0])
+            trajectories[0] = won or trajectories[0]
             return won is not None
 
         heir = self._breeder.adopt(prune(winner.genome, still_wins), [winner], ("prune",))
         heir.species = winner.species
-        evaluator.succeed(heir, traces[0])
+        evaluator.succeed(heir, trajectories[0])
         return winner.genome.n_hidden, winner.genome.n_connections
 
     def _members(self) -> list[Individual]:
@@ -184,23 +182,23 @@ class Run:
         champion: Individual,
         evaluator: Evaluator,
         unpruned: tuple[int, int] | None,
-    ) -> Progress:
+    ) -> RunState:
         members = self._members()
         former = set(self._context.remembered).difference(members)
         for individual in former:
-            individual.trace = None  # it is large, and they will not breed again
+            individual.trajectory = None  # it is large, and they will not breed again
         training = {name: part.state() for name, part in self._parts.items()} | {
-            "yardstick": self._breeder.yardstick.state(),
+            "yardstick": self._breeder.normaliser.state(),
             "former": sorted(individual.id for individual in former),
             "method": self._method.value,
-            "survey": [self._experiment.seed, self._survey.digest],
+            "survey": [self._spec.seed, self._probe.digest],
         }
-        return Progress.of(
+        return RunState.of(
             champion,
             members + self._context.remembered,
             generation=number,
-            num_evaluations=self._arena.num_evaluations,
-            num_timesteps=self._arena.num_timesteps,
+            num_evaluations=self._rollouts.num_evaluations,
+            num_timesteps=self._rollouts.num_timesteps,
             best_fitness=evaluator.best_fitness,
             solved=evaluator.solved,
             unpruned_size=unpruned,
@@ -214,4 +212,4 @@ class Run:
         self._assemble(Method.RACING)
         self._strategy.restore(state, {member.id: member for member in members})
         for member in members:
-            member.trace = None
+            member.trajectory = None

@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from typing import Self
 
 from alfagent.config import ALFConfig, check_settings, setting
-from alfagent.envs.source import Recipe
+from alfagent.envs.capabilities import Env, success_key_of
+from alfagent.envs.source import EnvSpec
 from alfagent.errors import InputError
 from alfagent.evaluation.evaluator import Goal
-from alfagent.envs.capabilities import Env, success_key_of
-from alfagent.search.base import Selection
-from alfagent.search.alf.variation import Variation
 from alfagent.policies import MlpPolicy, Policy, RecurrentPolicy
 from alfagent.policies.interface import Interface
 from alfagent.policies.policy import policy_class
 from alfagent.records import State
+from alfagent.search.alf.variation import Variation
+from alfagent.search.base import Selection
 from alfagent.training.components import selection_from_state
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment:
+class RunSpec:
     policy_class: type[Policy]
     interface: Interface
-    recipe: Recipe | None
+    env_spec: EnvSpec | None
     env_id: str | None  # a label, even where there is no recipe
     config: ALFConfig
     selection: Selection | None
@@ -53,9 +53,9 @@ class Experiment:
             return Goal(self.config.success_rate, by_success=True)
         return Goal(env.spec.reward_threshold if env.spec else None)
 
-    def same_task_as(self, other: Experiment) -> bool:
+    def same_task_as(self, other: RunSpec) -> bool:
         """Whether what was measured and learned under `other` still holds, as far as we know."""
-        if self.recipe and other.recipe and self.recipe != other.recipe:
+        if self.env_spec and other.env_spec and self.env_spec != other.env_spec:
             return False
         ours, theirs = self.state(), other.state()
         return all(ours[key] == theirs[key] for key in ("config", "selection", "given_threshold"))
@@ -66,7 +66,7 @@ class Experiment:
         return {
             "policy": (RecurrentPolicy if self.policy_class.recurrent else MlpPolicy).__name__,
             "env_id": self.env_id,
-            "env_kwargs": self.recipe.options if self.recipe else None,
+            "env_kwargs": self.env_spec.options if self.env_spec else None,
             "seed": self.seed,
             "fitness_threshold": None if goal.by_success else goal.target,
             "given_threshold": self.fitness_threshold,
@@ -83,7 +83,7 @@ class Experiment:
         return cls(
             policy_class=policy_class(state["policy"]),
             interface=Interface.from_state(state["interface"]),
-            recipe=Recipe.from_file(env_id, options) if env_id and options is not None else None,
+            env_spec=EnvSpec.from_file(env_id, options) if env_id and options is not None else None,
             env_id=env_id,
             config=ALFConfig().updated(state["config"]),
             selection=None if selection is None else selection_from_state(selection),

@@ -35,7 +35,7 @@ _row_of = operator.attrgetter(*_ROW_TYPES)
 
 
 @dataclass(frozen=True)
-class Progress:
+class RunState:
     """Nothing changes it, so it can be saved or returned to whatever becomes of the run."""
 
     champion: Genome

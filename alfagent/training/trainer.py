@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from alfagent.config import is_whole
+from alfagent.envs.probe import probe
 from alfagent.envs.source import EnvLike, EnvSource
 from alfagent.errors import InputError
 from alfagent.evaluation.pool import Pool, user_chose_backend
-from alfagent.envs.probe import survey
-from alfagent.training.spec import Experiment
 from alfagent.policies import Policy
-from alfagent.training.state import Progress
-from alfagent.training.fingerprint import is_foreign
 from alfagent.records import Generation, Individual
-from alfagent.training.loop import Run
 from alfagent.runtime.signals import interrupts_deferred
 from alfagent.storage.agent_file import Origin
 from alfagent.storage.files import PathLike, decoding
+from alfagent.training.fingerprint import is_foreign
+from alfagent.training.loop import Run
+from alfagent.training.spec import RunSpec
+from alfagent.training.state import RunState
 
 if TYPE_CHECKING:
     from alfagent.storage.recorder import Recorder
@@ -29,8 +29,8 @@ class Trainer:
 
     def __init__(
         self,
-        experiment: Experiment,
-        progress: Progress,
+        spec: RunSpec,
+        progress: RunState,
         source: EnvSource | None,
         *,
         n_jobs: int,
@@ -39,7 +39,7 @@ class Trainer:
     ) -> None:
         if not is_whole(n_jobs) or n_jobs == 0:
             raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-        self.experiment, self.progress, self._source = experiment, progress, source
+        self.spec, self.progress, self._source = spec, progress, source
         self.n_jobs, self.run_name = int(n_jobs), run_name
         self.storage = None if storage is None else Path(storage).expanduser().absolute()
         self.origin: Origin | None = None  # the last recorded point of this lineage
@@ -64,16 +64,16 @@ class Trainer:
 
     def change(self, env: EnvLike = None, **settings: Any) -> None:
         """Go on in another environment or with other settings."""
-        before = self.experiment
-        source = None if env is None else EnvSource(env, before.recipe)
+        before = self.spec
+        source = None if env is None else EnvSource(env, before.env_spec)
         if source is not None:
             before.interface.check_fits(source.env.observation_space, source.env.action_space)
-            settings |= {"recipe": source.recipe, "env_id": source.env_id}
+            settings |= {"env_spec": source.env_spec, "env_id": source.env_id}
         after = dataclasses.replace(before, **settings)
         self.close(keep_env=source is None)
-        self.experiment, self._source = after, source or self._source
+        self.spec, self._source = after, source or self._source
         # Without two recipes to compare, `prepare` finds out whether the environment differs.
-        self._on_trial |= source is not None and not (before.recipe and after.recipe)
+        self._on_trial |= source is not None and not (before.env_spec and after.env_spec)
         if not after.same_task_as(before):
             self._start_over(self.progress.restarted())
         elif after.seed != before.seed:
@@ -89,7 +89,7 @@ class Trainer:
         """Start a new population from this network."""
         progress = self.progress
         founder = Individual(progress.next_id, progress.generation, policy.genome)
-        self.experiment = dataclasses.replace(self.experiment, interface=policy.interface)
+        self.spec = dataclasses.replace(self.spec, interface=policy.interface)
         self.origin = None  # the network may come from anywhere
         self._start_over(progress.founded_on(founder))
 
@@ -101,12 +101,12 @@ class Trainer:
         if self._run is not None:
             return
         env = self.source.env
-        self.experiment.interface.check_fits(env.observation_space, env.action_space)
-        found = survey(env, self.experiment.interface, self.experiment.seed)
+        self.spec.interface.check_fits(env.observation_space, env.action_space)
+        found = probe(env, self.spec.interface, self.spec.seed)
         if not self.progress.rows:  # no genome depends on the scaling yet
-            interface = self.experiment.interface.fitted_to(found.observations)
-            self.experiment = dataclasses.replace(self.experiment, interface=interface)
-        elif self._on_trial and is_foreign(env, self.experiment, self.progress):
+            interface = self.spec.interface.fitted_to(found.observations)
+            self.spec = dataclasses.replace(self.spec, interface=interface)
+        elif self._on_trial and is_foreign(env, self.spec, self.progress):
             if self._must_continue:
                 raise InputError(
                     "This environment does not play as the run's did, so the run cannot be resumed "
@@ -116,7 +116,7 @@ class Trainer:
         self._on_trial = False
         self._pool = self._pool or self._open_pool()
         with decoding("The saved state of training"):
-            run = Run(self.experiment, env, self._pool, self.progress, found)
+            run = Run(self.spec, env, self._pool, self.progress, found)
         run.warm_up()
         self._run = run
 
@@ -151,7 +151,7 @@ class Trainer:
             self._source.close()
         self._pool = self._run = None
 
-    def _start_over(self, progress: Progress) -> None:
+    def _start_over(self, progress: RunState) -> None:
         """What follows is recorded as a new run, linked to this one."""
         self.close(keep_env=True)
         self.progress, self.recorder, self._must_continue = progress, None, False
@@ -165,14 +165,14 @@ class Trainer:
                 "new environment: ALF(policy, lambda: gym.make(...)).",
                 stacklevel=4,
             )
-        return Pool(self.source.env, factory, self.experiment.interface, self.n_jobs)
+        return Pool(self.source.env, factory, self.spec.interface, self.n_jobs)
 
     def _start_recorder(self, path: Path) -> Recorder:
         from alfagent.storage.recorder import Recorder  # SQLAlchemy takes a while to import
 
         return Recorder.start(
             path,
-            self.experiment.state(self.source.env),
+            self.spec.state(self.source.env),
             name=self.run_name,
             origin=self.origin,
             founders=list(self.progress.individuals().values()),

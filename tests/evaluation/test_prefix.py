@@ -4,7 +4,7 @@ from genomes import quickly, seeds
 from hypothesis import HealthCheck, given, settings
 from toy_envs import STAGE, Corridor, learner
 
-from alfagent.evaluation.rollout import Episode, Player
+from alfagent.evaluation.rollout import RolloutRunner, RolloutSpec
 from alfagent.policies.network import build_network
 
 OPERATORS = {"init", "crossover", "weight", "node", "layer", "frontier"}
@@ -18,12 +18,12 @@ def test_reusing_a_prefix_gives_what_playing_from_the_start_does(env, policy):
 
     def replay_the_newborn(variables, _):
         model, generation = variables["self"], variables["generation"]
-        player = Player(model.make_env(), interface := model.policy.interface)
+        runner = RolloutRunner(model.make_env(), interface := model.policy.interface)
         for child in generation.born:
             network = build_network(child.genome, interface.heads)
-            expected = player.play(Episode(network, 0, 10_000, traced=True)).trace
+            expected = runner.play(RolloutSpec(network, 0, 10_000, recorded=True)).trajectory
             for field in ("inputs", "places", "actions", "rewards", "snapshots", "success"):
-                assert np.array_equal(getattr(child.trace, field), getattr(expected, field))
+                assert np.array_equal(getattr(child.trajectory, field), getattr(expected, field))
             assert child.fitness == expected.total_reward
             operators.update(child.operators)
             steps["stood for"] += len(expected)

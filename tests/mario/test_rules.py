@@ -26,14 +26,14 @@ def ram():
 
 @pytest.fixture
 def move(ram):
-    ledger = np.zeros(1, rules.LEDGER)[0]
-    Settings().open_ledger(ledger, None)
-    rules.begin(ram, ledger)
+    episode = np.zeros(1, rules.EPISODE_STATE)[0]
+    Settings().start_episode(episode, None)
+    rules.begin(ram, episode)
 
     def move(x, y=GROUND, status=PLAYING, frames=4):
         put(ram, x, y)
-        ledger["frame"] += frames
-        return rules.settle(ram, ledger, status)
+        episode["frame"] += frames
+        return rules.settle(ram, episode, status)
 
     return move
 

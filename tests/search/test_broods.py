@@ -5,10 +5,10 @@ from hypothesis import given
 from toy_envs import Echo, NoisyEcho, learner
 
 from alfagent import MetaModelTournament
-from alfagent.search.pruning import trimmed
 from alfagent.genome import Activation
 from alfagent.policies.network import build_network, respond
 from alfagent.report.history import History
+from alfagent.search.pruning import trimmed
 from alfagent.storage import LineageDB
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from alfagent import ALFConfig
-from alfagent.search.alf import equations
-from alfagent.search.alf.breeder import Yardstick
-from alfagent.search.alf.speciation import behaviour
 from alfagent.genome import INPUT, OUTPUT, Activation, Genome, Layer
 from alfagent.policies.network import activate
+from alfagent.search.alf import equations
+from alfagent.search.alf.breeder import FitnessNormaliser
+from alfagent.search.alf.speciation import behaviour
 
 TABLE_1 = ALFConfig.paper()
 
@@ -119,6 +119,6 @@ def test_12_the_sigmoid(total, value):
 
 
 def test_progress_runs_from_the_first_median_to_the_threshold():
-    yardstick = Yardstick(threshold=-100)
-    yardstick.update([-600, -500, -300])
-    assert [yardstick.progress(merit) for merit in (-600, -400, -50)] == [0, 0.25, 1]
+    normaliser = FitnessNormaliser(threshold=-100)
+    normaliser.update([-600, -500, -300])
+    assert [normaliser.progress(merit) for merit in (-600, -400, -50)] == [0, 0.25, 1]

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from toy_envs import ACTION_SPACES, Corridor, learner
 
 from alfagent.errors import EpisodeError
-from alfagent.search.frontier.detector import design_detector, with_detector
-from alfagent.search.pruning import prune, renumbered, without_dead_ends
-from alfagent.search.alf.speciation import behaviour
-from alfagent.search.frontier.steering import Steering, steer
 from alfagent.policies.interface import Interface
 from alfagent.policies.network import act, build_network
+from alfagent.search.alf.speciation import behaviour
+from alfagent.search.frontier.detector import design_detector, with_detector
+from alfagent.search.frontier.steering import Steering, steer
+from alfagent.search.pruning import prune, renumbered, without_dead_ends
 
 
 def actions(network, rows):

@@ -6,8 +6,8 @@ from genomes import observations
 from toy_envs import Echo, learner
 
 from alfagent import ALFConfig
-from alfagent.search.alf.speciation import Mascots
 from alfagent.genome import INPUT, OUTPUT, Genome, Layer
+from alfagent.search.alf.speciation import Mascots
 
 
 def linear(*weights):

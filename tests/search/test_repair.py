@@ -9,11 +9,11 @@ from toy_envs import STAGE, Echo, history
 
 from alfagent import ALF, AlfagentError, Tournament
 from alfagent.assessment import play_episodes, score
-from alfagent.evaluation.rollout import Episode, Player
-from alfagent.search.frontier.detector import with_detector
-from alfagent.search.frontier.steering import Steering
+from alfagent.evaluation.rollout import RolloutRunner, RolloutSpec
 from alfagent.mario import make_mario
 from alfagent.policies.network import build_network
+from alfagent.search.frontier.detector import with_detector
+from alfagent.search.frontier.steering import Steering
 from alfagent.search.repair.bank import Bank
 from alfagent.search.repair.patches import Designer
 from alfagent.search.repair.trials import Stratum
@@ -75,9 +75,11 @@ def perturbed_mario():
 
 
 def bank_of(model, count):
-    player = Player(model.make_env(), model.policy.interface)
-    episodes = [Episode(model.policy.network, seed, 1000, traced=True) for seed in range(count)]
-    return Bank([player.play(episode).trace for episode in episodes])
+    runner = RolloutRunner(model.make_env(), model.policy.interface)
+    episodes = [
+        RolloutSpec(model.policy.network, seed, 1000, recorded=True) for seed in range(count)
+    ]
+    return Bank([runner.play(episode).trajectory for episode in episodes])
 
 
 @pytest.mark.parametrize("env", [Hurdles, Throttled])
@@ -150,7 +152,7 @@ def test_a_bank_finds_where_a_patch_first_acts_as_playing_it_does():
     bank, heads = bank_of(model, 12), model.policy.interface.heads
     steering = Steering(heads, model.get_env().useful_actions)
     designer = Designer(model.policy.genome, heads, steering, bank)
-    player = Player(model.make_env(), model.policy.interface)
+    runner = RolloutRunner(model.make_env(), model.policy.interface)
 
     @settings(max_examples=15, deadline=None, derandomize=True, database=None)
     @given(st.integers(0, 2**32))
@@ -159,9 +161,9 @@ def test_a_bank_finds_where_a_patch_first_acts_as_playing_it_does():
         mend = designer.fresh(rng)
         for patch in designer.removals(0.2, rng) + ([mend.patch] if mend else []):
             network, expected = build_network(patch.applied_to(model.policy.genome), heads), []
-            for number, trace in enumerate(bank.traces):
-                played = player.play(Episode(network, number, len(trace), True)).trace
-                differs = (played.actions != trace.actions[: len(played)]).any(axis=1)
+            for number, trajectory in enumerate(bank.trajectories):
+                played = runner.play(RolloutSpec(network, number, len(trajectory), True)).trajectory
+                differs = (played.actions != trajectory.actions[: len(played)]).any(axis=1)
                 expected += (bank.starts[number] + np.flatnonzero(differs)[:1]).tolist()
             found = bank.divergences(network, patch.incoming, np.inf)
             assert found.tolist() == expected

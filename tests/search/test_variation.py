@@ -4,8 +4,8 @@ from genomes import GROWING, grown, observations, quickly, seeds, variation
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alfagent.search.alf.speciation import behaviour
 from alfagent.genome import INPUT, OUTPUT, Genome, Layer
+from alfagent.search.alf.speciation import behaviour
 
 
 def by_matrices(genome, rows):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from numpy.random import Generator
 
-from alfagent.search.alf.variation import Variation
 from alfagent.genome import Genome
 from alfagent.records import Heritage, Individual, State
+from alfagent.search.alf.variation import Variation
 
 
-class Yardstick:
+class FitnessNormaliser:
     """Turns merit into the paper's F / f_t. Shifting all returns by a constant changes nothing."""
 
     def __init__(self, threshold: float | None) -> None:
@@ -39,8 +39,8 @@ class Yardstick:
 
 
 class Breeder:
-    def __init__(self, variation: Variation, yardstick: Yardstick) -> None:
-        self.variation, self.yardstick, self.config = variation, yardstick, variation.config
+    def __init__(self, variation: Variation, normaliser: FitnessNormaliser) -> None:
+        self.variation, self.normaliser, self.config = variation, normaliser, variation.config
         self.generation = 0
         self.next_id = 0
         self.born: list[Individual] = []  # in this generation
@@ -54,11 +54,11 @@ class Breeder:
     def offspring(self, parent: Individual, mate: Individual | None, rng: Generator) -> Individual:
         """A mutant of `parent`, crossed first with `mate` if there is one and chance says so."""
         parents, genome, operators = [parent], parent.genome, []
-        progress = self.yardstick.progress(parent.merit)
+        progress = self.normaliser.progress(parent.merit)
         if mate not in (None, parent) and rng.random() < self.config.crossover_probability:
             assert mate is not None
             fitter, weaker = parents = sorted([parent, mate], key=rank, reverse=True)
-            high, low = (self.yardstick.progress(each.merit) for each in parents)
+            high, low = (self.normaliser.progress(each.merit) for each in parents)
             share = high / (high + low) if high else 0.5
             genome = self.variation.cross(fitter.genome, weaker.genome, share, rng)
             progress, operators = (high + low) / 2, ["crossover"]
@@ -76,10 +76,10 @@ class Breeder:
         child = Individual(self.next_id, self.generation, genome, parent_ids, operators)
         if parents:
             child.merit = sum(parent.merit for parent in parents) / len(parents)
-            if parents[0].trace is not None:
-                child.heritage = Heritage(parents[0].trace, branch_step)
+            if parents[0].trajectory is not None:
+                child.heritage = Heritage(parents[0].trajectory, branch_step)
             elif parents[0].heritage:  # it has not played, so its own parent's episode serves
-                child.heritage = Heritage(parents[0].heritage.trace)
+                child.heritage = Heritage(parents[0].heritage.trajectory)
         self.next_id += 1
         self.born.append(child)
         return child

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from alfagent.policies.network import Doubles
+from alfagent.records import Individual, SpeciesCensus, State
 from alfagent.search.alf import equations
 from alfagent.search.alf.breeder import Breeder, rank
 from alfagent.search.alf.speciation import Mascots, Species
 from alfagent.search.base import Context, Explorer
-from alfagent.policies.network import Doubles
-from alfagent.records import Individual, SpeciesCensus, State
 
 type Extinction = Literal["stale", "weak", "culled"]
 
@@ -68,7 +68,7 @@ class Population:
 
     def tell(self, rng: Generator) -> list[SpeciesCensus]:
         """Sort the newborn into species, then delete species and cull the rest."""
-        self._breeder.yardstick.update([member.merit for member in self.members])
+        self._breeder.normaliser.update([member.merit for member in self.members])
         self._speciate()
         for species in self._species:
             species.members.sort(key=rank, reverse=True)
@@ -105,7 +105,7 @@ class Population:
 
     def _shares(self) -> Doubles:
         """Each species' mean fitness, as a share of the sum of those means."""
-        progress = self._breeder.yardstick.progress
+        progress = self._breeder.normaliser.progress
         means = [
             sum(progress(member.merit) for member in species.members) / len(species.members)
             for species in self._species

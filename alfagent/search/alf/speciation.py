@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.config import ALFConfig
+from alfagent.genome import Floats, Genes, Genome
+from alfagent.policies.network import build_network, respond
+from alfagent.records import Individual
+from alfagent.runtime.jit import kernel
 from alfagent.search.alf.equations import (
     compatibility,
     correlation,
     least_significant_correlation,
     structural_similarity,
 )
-from alfagent.genome import Floats, Genes, Genome
-from alfagent.runtime.jit import kernel
-from alfagent.policies.network import build_network, respond
-from alfagent.records import Individual
 
 PROBE_COUNT = 32  # the paper asks for at least 30
 

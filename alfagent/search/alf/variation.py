@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 
 from alfagent.config import ALFConfig
-from alfagent.search.alf import equations
 from alfagent.genome import (
     BIAS,
     INPUT,
@@ -22,6 +21,7 @@ from alfagent.genome import (
     node,
     without_zeros,
 )
+from alfagent.search.alf import equations
 
 # Without FBGO, rates are those of an individual half way to the threshold.
 CONSTANT_PROGRESS = 0.5

@@ -1,1 +1,1 @@
-"""Frontier search: Go-Explore's cell archive (Ecoffet et al., 2021) with a constructive mutation."""
+"""Frontier search: the cell archive of Go-Explore, with a constructive mutation."""

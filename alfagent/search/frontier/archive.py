@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles
 from alfagent.records import NO_PLACE, Individual, State
+from alfagent.runtime.jit import kernel
 
 MAX_PLACES = 5_000
 NODE_COST = 24  # in steps
@@ -30,7 +30,7 @@ _ROW = np.dtype(
 )
 
 
-class Archive:
+class CellArchive:
     def __init__(self) -> None:
         self._rows = np.empty(0, _ROW)  # in the order of their places
         self.holders: dict[int, Individual] = {}
@@ -61,13 +61,15 @@ class Archive:
         known, rows, discoveries = len(self._rows), self._rows, {}
         unknown: dict[int, tuple[int, int, int, int, float, float]] = {}
         for each, start in own_steps.items():
-            assert each.trace is not None
-            places, toll = each.trace.places, each.genome.n_hidden * NODE_COST
-            steps, progress = _visit(rows, each.id, places, each.trace.rewards, start, toll)
+            assert each.trajectory is not None
+            places, size_penalty = each.trajectory.places, each.genome.n_hidden * NODE_COST
+            steps, progress = _visit(
+                rows, each.id, places, each.trajectory.rewards, start, size_penalty
+            )
             for step, reached in zip(steps.tolist(), progress.tolist(), strict=True):
                 place = int(places[step])
-                if place not in unknown or step + toll < unknown[place][-1]:
-                    unknown[place] = place, each.id, step, 0, reached, step + toll
+                if place not in unknown or step + size_penalty < unknown[place][-1]:
+                    unknown[place] = place, each.id, step, 0, reached, step + size_penalty
             discoveries[each] = len(steps) > 0
         if unknown:
             if known + len(unknown) > MAX_PLACES:
@@ -97,7 +99,7 @@ def _visit(
     places: NDArray[np.int64],
     rewards: Doubles,
     start: int,
-    toll: int,
+    size_penalty: int,
 ) -> tuple[NDArray[np.int64], Doubles]:
     """Take over the places that this episode reaches more cheaply. Returns arrivals at new ones."""
     steps, progresses = np.empty(len(places), np.int64), np.empty(len(places))
@@ -111,9 +113,9 @@ def _visit(
                 low, high = (middle + 1, high) if rows[middle]["place"] < place else (low, middle)
             if low == len(rows) or rows[low]["place"] != place:
                 steps[n], progresses[n], n = step, progress, n + 1
-            elif step + toll < rows[low]["cost"]:
+            elif step + size_penalty < rows[low]["cost"]:
                 row = rows[low]
                 row["holder"], row["step"], row["progress"] = holder, step, progress
-                row["cost"] = step + toll
+                row["cost"] = step + size_penalty
         progress += max(rewards[step], 0.0)
     return steps[:n], progresses[:n]

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.alf.breeder import Breeder
-from alfagent.search.frontier.detector import design_detector, with_detector
-from alfagent.search.frontier.archive import Archive
-from alfagent.search.frontier.steering import Steering, misses, steer
-from alfagent.search.alf.variation import pick
 from alfagent.policies.network import Doubles, Network, build_network
-from alfagent.records import Individual, State, Trace
+from alfagent.records import Individual, State, Trajectory
+from alfagent.search.alf.breeder import Breeder
+from alfagent.search.alf.variation import pick
+from alfagent.search.frontier.archive import CellArchive
+from alfagent.search.frontier.detector import design_detector, with_detector
+from alfagent.search.frontier.steering import Steering, misses, steer
 
 MIN_SHARE, MAX_SHARE = 0.1, 0.9  # of a generation's offspring
 REACH = 20  # steps after a place, or before the end of a run, at which to branch
@@ -40,7 +40,7 @@ class Branch(NamedTuple):
 class Frontier:
     def __init__(self, breeder: Breeder, heads: Doubles, useful_actions: Doubles | None) -> None:
         self._breeder, self._heads = breeder, heads
-        self._steering, self._archive = Steering(heads, useful_actions), Archive()
+        self._steering, self._archive = Steering(heads, useful_actions), CellArchive()
         self._branches: list[Branch] = []  # this generation's; between two, those that led nowhere
         self._networks: dict[int, Network] = {}
         self._our_rate = self._other_rate = 0.0
@@ -83,7 +83,7 @@ class Frontier:
         return [branch.child for branch in self._branches]
 
     def observe(self, born: list[Individual]) -> None:
-        played = [individual for individual in born if individual.trace is not None]
+        played = [individual for individual in born if individual.trajectory is not None]
         branch_steps = {branch.child: branch.step for branch in self._branches}
         found = self._archive.add({each: branch_steps.get(each, -1) + 1 for each in played})
         branches = [branch for branch in self._branches if branch.child in found]
@@ -110,17 +110,17 @@ class Frontier:
                 return
 
     def _try(self, parent: Individual, step: int, rng: Generator, move: Move | None = None) -> bool:
-        trace = _trace(parent)
-        incoming = design_detector(trace.inputs[:step], trace.inputs[step], rng)
+        trajectory = _trace(parent)
+        incoming = design_detector(trajectory.inputs[:step], trajectory.inputs[step], rng)
         if incoming is None:
             return False
         if parent.id not in self._networks:
             self._networks[parent.id] = build_network(parent.genome, self._heads)
         if move is None:
             duration = int(LONGEST_HOLD ** rng.random()) if rng.random() < HOLD_SHARE else 1
-            move = Move(self._steering.draw_target(trace.actions[step], rng), step + duration)
+            move = Move(self._steering.draw_target(trajectory.actions[step], rng), step + duration)
         network, margin = self._networks[parent.id], 0.25 + rng.random()
-        outgoing = steer(network, trace.inputs, step, move.target, margin)
+        outgoing = steer(network, trajectory.inputs, step, move.target, margin)
         if genome := with_detector(parent.genome, incoming, outgoing):
             child = self._breeder.adopt(genome, [parent], ("frontier",), branch_step=step)
             self._branches.append(Branch(child, step, move))
@@ -145,6 +145,6 @@ class Frontier:
         ]
 
 
-def _trace(individual: Individual) -> Trace:
-    assert individual.trace is not None
-    return individual.trace
+def _trace(individual: Individual) -> Trajectory:
+    assert individual.trajectory is not None
+    return individual.trajectory

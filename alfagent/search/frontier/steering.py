@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.alf.variation import pick
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles, Head, Network, act
+from alfagent.runtime.jit import kernel
+from alfagent.search.alf.variation import pick
 
 
 class Steering:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from alfagent.search.frontier.steering import misses
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles, Network, act
-from alfagent.records import SNAPSHOT_INTERVAL, Trace
+from alfagent.records import SNAPSHOT_INTERVAL, Trajectory
+from alfagent.runtime.jit import kernel
+from alfagent.search.frontier.steering import misses
 
 type Steps = NDArray[np.int64]  # counted through the whole bank
 type Mask = NDArray[np.bool_]
@@ -18,23 +18,23 @@ ROWS_AT_ONCE = 256  # a transposition is several times quicker in pieces that fi
 
 
 class Bank:
-    def __init__(self, traces: Sequence[Trace]) -> None:
-        self.traces = traces
-        lengths = [len(trace) for trace in traces]
+    def __init__(self, trajectories: Sequence[Trajectory]) -> None:
+        self.trajectories = trajectories
+        lengths = [len(trajectory) for trajectory in trajectories]
         self.ends: Steps = np.cumsum(lengths)
         self.starts: Steps = self.ends - lengths
-        self.episode_of: Steps = np.repeat(np.arange(len(traces)), lengths)
-        self.succeeded: Mask = np.array([trace.success for trace in traces])
+        self.episode_of: Steps = np.repeat(np.arange(len(trajectories)), lengths)
+        self.succeeded: Mask = np.array([trajectory.success for trajectory in trajectories])
         self.failures = np.flatnonzero(~self.succeeded)
-        self.inputs = np.concatenate([trace.inputs for trace in traces])
-        self.actions = np.concatenate([trace.actions for trace in traces])
-        for trace, start, end in zip(traces, self.starts, self.ends, strict=True):
-            trace.inputs, trace.actions = self.inputs[start:end], self.actions[start:end]
+        self.inputs = np.concatenate([trajectory.inputs for trajectory in trajectories])
+        self.actions = np.concatenate([trajectory.actions for trajectory in trajectories])
+        for trajectory, start, end in zip(trajectories, self.starts, self.ends, strict=True):
+            trajectory.inputs, trajectory.actions = self.inputs[start:end], self.actions[start:end]
         self._columns = np.empty(self.inputs.shape[::-1], np.float32)
         for start in range(0, len(self.inputs), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             self._columns[:, rows] = self.inputs[rows].T
-        gains = np.concatenate([trace.rewards for trace in traces]).clip(0)
+        gains = np.concatenate([trajectory.rewards for trajectory in trajectories]).clip(0)
         self.progress: Doubles = np.concatenate([[0], gains.cumsum()])  # before each step
         self.pace = float(np.median(gains[gains > 0])) if gains.any() else 1.0
 

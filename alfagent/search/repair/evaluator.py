@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from alfagent.evaluation.evaluator import Arena, Evaluator, Goal
-from alfagent.evaluation.stats import Tally
+from alfagent.evaluation.evaluator import Evaluator, Goal, Rollouts
+from alfagent.evaluation.stats import EpisodeStats
 from alfagent.records import Individual, State
-from alfagent.search.repair.bank import Bank
 from alfagent.runtime.seeding import Stream, episode_seeds, generator
+from alfagent.search.repair.bank import Bank
 
 BATCH, MAX_EPISODES = 32, 4000
 # The first faults are plain to see. Later ones take more failures to tell from bad luck.
@@ -27,8 +27,8 @@ class BankEvaluator(Evaluator):
 
     banks: Banks  # the leader's
 
-    def __init__(self, arena: Arena) -> None:
-        super().__init__(arena)
+    def __init__(self, rollouts: Rollouts) -> None:
+        super().__init__(rollouts)
         self.leader: Individual | None = None
 
     @property
@@ -36,17 +36,17 @@ class BankEvaluator(Evaluator):
         return [each for each in (self.champion, self.leader) if each]
 
     def evaluate(self, individuals: list[Individual]) -> None:
-        (leader,), goal = individuals, self.arena.goal
-        test_size = self.arena.config.confirmation_episodes
-        self.leader, tally = leader, self._fill_banks(leader)
-        self.arena.num_timesteps += sum(outcome.steps for outcome in tally.outcomes)
-        self._note(leader, "selection", tally.outcomes)
-        if tally.clears(goal, test_size):  # asked every generation, so it takes a second opinion
-            tally = self._confirm(leader, max(len(tally.outcomes), test_size))
-            self.solved = tally.clears(goal, test_size)
-        leader.merit = tally.mean_reward()
-        if self.solved or not self._is_clearly_worse(tally):
-            self.champion, self.best_fitness, self.witness = leader, leader.fitness, tally.witness
+        (leader,), goal = individuals, self.rollouts.goal
+        test_size = self.rollouts.config.confirmation_episodes
+        self.leader, stats = leader, self._fill_banks(leader)
+        self.rollouts.num_timesteps += sum(outcome.steps for outcome in stats.outcomes)
+        self._note(leader, "selection", stats.outcomes)
+        if stats.clears(goal, test_size):  # asked every generation, so it takes a second opinion
+            stats = self._confirm(leader, max(len(stats.outcomes), test_size))
+            self.solved = stats.clears(goal, test_size)
+        leader.merit = stats.mean_reward()
+        if self.solved or not self._is_clearly_worse(stats):
+            self.champion, self.best_fitness, self.witness = leader, leader.fitness, stats.witness
 
     def retrace(self, individuals: list[Individual]) -> None:
         if self.leader and not self.solved:
@@ -55,37 +55,40 @@ class BankEvaluator(Evaluator):
     def metrics(self) -> dict[str, float]:
         return {"repair/success_rate": self.leader.success} if self.leader else {}
 
-    def _is_clearly_worse(self, tally: Tally) -> bool:
+    def _is_clearly_worse(self, stats: EpisodeStats) -> bool:
         """Than the champion: in its share of successes or, if neither has any, in its return."""
-        if (champion := self.champion) is None or champion is tally.individual:
+        if (champion := self.champion) is None or champion is stats.individual:
             return False
-        goal = self.arena.goal if champion.success or tally.individual.success else Goal(None)
-        return tally.bounds(goal)[1] < goal.score(champion.fitness or 0.0, champion.success)
+        goal = self.rollouts.goal if champion.success or stats.individual.success else Goal(None)
+        return stats.bounds(goal)[1] < goal.score(champion.fitness or 0.0, champion.success)
 
-    def _fill_banks(self, individual: Individual) -> Tally:
+    def _fill_banks(self, individual: Individual) -> EpisodeStats:
         vars(self).pop("banks", None)  # or two generations' would be in memory at once
-        arena, tally = self.arena, Tally(individual)
-        network = arena.network(individual.genome)
-        rng = generator(arena.seed, Stream.EPISODES, self.generation)
+        rollouts, stats = self.rollouts, EpisodeStats(individual)
+        network = rollouts.network(individual.genome)
+        rng = generator(rollouts.seed, Stream.EPISODES, self.generation)
         failures_wanted = min(FIRST_FAILURES + MORE_FAILURES * self.generation, MAX_FAILURES)
         steps_left = min(MAX_STEPS, MAX_INPUT_VALUES / network.n_inputs)
-        while failures_wanted > 0 and steps_left > 0 and len(tally.outcomes) < MAX_EPISODES:
+        while failures_wanted > 0 and steps_left > 0 and len(stats.outcomes) < MAX_EPISODES:
             seeds = episode_seeds(rng, BATCH)
-            episodes = [arena.episode(network, seed, traced=True) for seed in seeds]
-            tally.add(seeds, outcomes := arena.pool.play(episodes))
+            episodes = [rollouts.episode(network, seed, recorded=True) for seed in seeds]
+            stats.add(seeds, outcomes := rollouts.pool.play(episodes))
             failures_wanted -= sum(not outcome.success for outcome in outcomes)
             steps_left -= sum(outcome.steps for outcome in outcomes)
-        traces = [outcome.trace for outcome in tally.outcomes if outcome.trace]
-        self.banks = Banks(Bank(traces[: len(traces) // 3]), Bank(traces[len(traces) // 3 :]))
-        return tally
+        trajectories = [outcome.trajectory for outcome in stats.outcomes if outcome.trajectory]
+        self.banks = Banks(
+            Bank(trajectories[: len(trajectories) // 3]),
+            Bank(trajectories[len(trajectories) // 3 :]),
+        )
+        return stats
 
-    def _confirm(self, individual: Individual, count: int) -> Tally:
-        arena, tally = self.arena, Tally(individual)
-        rng = generator(arena.seed, Stream.CONFIRMATION, self.generation)
+    def _confirm(self, individual: Individual, count: int) -> EpisodeStats:
+        rollouts, stats = self.rollouts, EpisodeStats(individual)
+        rng = generator(rollouts.seed, Stream.CONFIRMATION, self.generation)
         seeds = episode_seeds(rng, count)
-        tally.add(seeds, arena.play_seeds(individual.genome, seeds))
-        self._note(individual, "confirmation", tally.outcomes)
-        return tally
+        stats.add(seeds, rollouts.play_seeds(individual.genome, seeds))
+        self._note(individual, "confirmation", stats.outcomes)
+        return stats
 
     def state(self) -> State:
         leader = self.leader and self.leader.id

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.frontier.detector import design_detector, with_detector
-from alfagent.search.frontier.steering import Steering, misses, steer
-from alfagent.search.alf.variation import pick
 from alfagent.genome import INPUT, Activation, Floats, Genome, node, split_gene, split_node
 from alfagent.policies.network import Doubles, Network, build_network
-from alfagent.records import Trace
+from alfagent.records import Trajectory
+from alfagent.search.alf.variation import pick
+from alfagent.search.frontier.detector import design_detector, with_detector
+from alfagent.search.frontier.steering import Steering, misses, steer
 from alfagent.search.repair.bank import Bank
 
 # In steps: how far before a failure its cause lies on average, and how far past it a mend must get.
@@ -73,26 +73,28 @@ class Designer:
         """Another action at some step before a random failure."""
         bank = self._bank
         episode = bank.failures[pick(rng, len(bank.failures))]
-        start, trace = int(bank.starts[episode]), bank.traces[episode]
+        start, trajectory = int(bank.starts[episode]), bank.trajectories[episode]
         lookback = int(rng.exponential(LOOKBACKS[pick(rng, len(LOOKBACKS))]))
-        source = start + min(max(trace.last_advance(bank.pace) + 2 - lookback, 0), len(trace) - 1)
+        source = start + min(
+            max(trajectory.last_advance(bank.pace) + 2 - lookback, 0), len(trajectory) - 1
+        )
         reach = self._clearance + float(bank.progress_left(np.array(source)))
         target = self._steering.draw_target(bank.actions[source], rng)
         aim = Aim(bank.inputs[source], target, self._silent(target, rng), bank.offset(source))
         return self._add(Mend(self._empty(reach), self._network, source, aim), rng)
 
-    def extended(self, mend: Mend, trace: Trace, rng: Generator) -> Mend | None:
+    def extended(self, mend: Mend, trajectory: Trajectory, rng: Generator) -> Mend | None:
         """One more detector for a mend that failed as in `trace`, to hold its move or add one."""
-        target, later = mend.aim.target, range(mend.aim.offset + 1, len(trace))
+        target, later = mend.aim.target, range(mend.aim.offset + 1, len(trajectory))
         if not later:
             return None
-        lapses = [step for step in later[:LONGEST_GAP] if misses(trace.actions[step], target)]
+        lapses = [step for step in later[:LONGEST_GAP] if misses(trajectory.actions[step], target)]
         if lapses and rng.random() < 1 / 2:
             step = lapses[0]
         else:
             step = later[: int(LONGEST_GAP ** rng.random())][-1]
-            target = self._steering.draw_target(trace.actions[step], rng)
-        aim = Aim(trace.inputs[step], target, self._silent(target, rng), step)
+            target = self._steering.draw_target(trajectory.actions[step], rng)
+        aim = Aim(trajectory.inputs[step], target, self._silent(target, rng), step)
         return self._add(mend._replace(aim=aim), rng)
 
     def narrowed(self, mend: Mend, unwanted: Floats, rng: Generator) -> Mend | None:

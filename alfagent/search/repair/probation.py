@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.evaluation.evaluator import Arena
+from alfagent.evaluation.evaluator import Rollouts
 from alfagent.genome import Genome
 from alfagent.records import State
 from alfagent.search.repair.bank import Bank
@@ -29,8 +29,8 @@ class Case(NamedTuple):
 
 
 class Probation:
-    def __init__(self, arena: Arena) -> None:
-        self._arena = arena
+    def __init__(self, rollouts: Rollouts) -> None:
+        self._rollouts = rollouts
         self._cases: list[Case] = []
 
     def review(self, new: list[Patch], genome: Genome, bank: Bank, rng: Generator) -> list[Patch]:
@@ -38,9 +38,9 @@ class Probation:
         cases = [Case(dataclasses.replace(each, reach=FURTHER * each.reach)) for each in new]
         ages = {}
         for patch, evidence, age in cases + self._cases:
-            network = self._arena.network(patch.applied_to(genome))
+            network = self._rollouts.network(patch.applied_to(genome))
             ages[Trial(patch, network, bank, rng, evidence)] = age
-        trials = race(self._arena, bank, list(ages), SAMPLE)
+        trials = race(self._rollouts, bank, list(ages), SAMPLE)
         proven, self._cases = [], []
         saved: set[int] = set()
         for trial in sorted(trials, key=lambda trial: trial.certainty, reverse=True):

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.alf.breeder import Breeder
-from alfagent.search.pruning import renumbered, without_dead_ends
-from alfagent.search.frontier.steering import Steering, steer
-from alfagent.search.alf.variation import pick
 from alfagent.genome import BIAS, INPUT, OUTPUT, Genome, Layer
 from alfagent.policies.network import Doubles
-from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State, Trace
+from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State, Trajectory
+from alfagent.search.alf.breeder import Breeder
+from alfagent.search.alf.variation import pick
+from alfagent.search.frontier.steering import Steering, steer
+from alfagent.search.pruning import renumbered, without_dead_ends
 from alfagent.search.repair.evaluator import BankEvaluator
 from alfagent.search.repair.patches import Designer, Mend
 from alfagent.search.repair.probation import Probation
@@ -32,11 +32,11 @@ class Repair:
     def __init__(
         self, breeder: Breeder, evaluator: BankEvaluator, useful_actions: Doubles | None
     ) -> None:
-        self._breeder, self._evaluator, self._arena = breeder, evaluator, evaluator.arena
+        self._breeder, self._evaluator, self._rollouts = breeder, evaluator, evaluator.rollouts
         self._useful_actions = useful_actions
-        self._steering = Steering(self._arena.heads, useful_actions)
+        self._steering = Steering(self._rollouts.heads, useful_actions)
         self.members: list[Individual] = []
-        self._probation = Probation(self._arena)
+        self._probation = Probation(self._rollouts)
 
     @property
     def favourite(self) -> Individual | None:
@@ -69,7 +69,7 @@ class Repair:
             return self._breeder.newcomer(rng)
         shape = self._breeder.variation
         layers = [Layer(1 + shape.n_inputs), Layer(shape.n_outputs)]
-        idle = self._arena.network(Genome.unconnected(layers))
+        idle = self._rollouts.network(Genome.unconnected(layers))
         matrix = np.zeros((shape.n_outputs, 1 + shape.n_inputs))
         nothing = np.zeros((1, shape.n_inputs), np.float32)
         matrix[:, BIAS] = steer(idle, nothing, 0, self._useful_actions[0], 1.0)
@@ -78,7 +78,7 @@ class Repair:
 
     def _successor(self, leader: Individual, rng: Generator) -> Individual:
         genome, banks = leader.genome, self._evaluator.banks
-        designer = Designer(genome, self._arena.heads, self._steering, banks.design)
+        designer = Designer(genome, self._rollouts.heads, self._steering, banks.design)
         trials = [each for each in self._search(designer, rng) if each.certainty > MIN_CERTAINTY]
         trials.sort(key=lambda trial: trial.certainty, reverse=True)
         new = [trial.patch for trial in trials[:FINALISTS]] + designer.removals(REMOVAL_SHARE, rng)
@@ -95,18 +95,18 @@ class Repair:
         if not len(bank.failures):
             return
         count = max(MENDS_PER_FAILURE * len(bank.failures), len(bank) / STEPS_PER_MEND)
-        near_misses: list[tuple[Mend, Trace]] = []
+        near_misses: list[tuple[Mend, Trajectory]] = []
         drafts: list[Mend | None] = []
         for _ in range(math.ceil(count / ROUND)):
             while len(drafts) < ROUND:
                 if near_misses and rng.random() < EXTENDED_SHARE:
-                    mend, trace = near_misses.pop(pick(rng, len(near_misses)))
-                    drafts.append(designer.extended(mend, trace, rng))
+                    mend, trajectory = near_misses.pop(pick(rng, len(near_misses)))
+                    drafts.append(designer.extended(mend, trajectory, rng))
                 else:
                     drafts.append(designer.fresh(rng))
             saving, near_misses = self._try_at_source([mend for mend in drafts if mend])
             mends = {Trial(mend.patch, mend.network, bank, rng): mend for mend in saving}
-            yield from race(self._arena, bank, list(mends), SAMPLE, cut=2)
+            yield from race(self._rollouts, bank, list(mends), SAMPLE, cut=2)
             too_wide = [trial for trial in mends if trial.patch.growth == 1 and trial.harmed.size]
             too_wide.sort(key=lambda trial: trial.failed.total().gain, reverse=True)
             drafts = [
@@ -114,15 +114,17 @@ class Repair:
                 for trial in too_wide[:NARROWED]
             ]
 
-    def _try_at_source(self, mends: list[Mend]) -> tuple[list[Mend], list[tuple[Mend, Trace]]]:
+    def _try_at_source(self, mends: list[Mend]) -> tuple[list[Mend], list[tuple[Mend, Trajectory]]]:
         """Those that gain there, and the others with how they failed."""
         stretches = [Stretch(mend.network, mend.source, mend.patch.reach) for mend in mends]
-        results = play_stretches(self._arena, self._evaluator.banks.design, stretches, traced=True)
-        self._arena.num_evaluations += len(mends)
+        results = play_stretches(
+            self._rollouts, self._evaluator.banks.design, stretches, recorded=True
+        )
+        self._rollouts.num_evaluations += len(mends)
         saving, near_misses = [], []
         for mend, (gain, outcome) in zip(mends, results, strict=True):
             if gain > MIN_GAIN:
                 saving.append(mend)
-            elif outcome.trace and mend.patch.growth < MAX_DETECTORS:
-                near_misses.append((mend, outcome.trace))
+            elif outcome.trajectory and mend.patch.growth < MAX_DETECTORS:
+                near_misses.append((mend, outcome.trajectory))
         return saving, near_misses

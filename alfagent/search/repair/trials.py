@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.evaluation.rollout import Outcome
-from alfagent.evaluation.evaluator import Arena
+from alfagent.evaluation.evaluator import Rollouts
 from alfagent.evaluation.prefix import resumed
+from alfagent.evaluation.rollout import EpisodeResult
 from alfagent.policies.network import Doubles, Network
 from alfagent.search.repair.bank import Bank, Steps
 from alfagent.search.repair.patches import Patch
@@ -27,8 +27,8 @@ class Stretch(NamedTuple):
 
 
 def play_stretches(
-    arena: Arena, bank: Bank, stretches: list[Stretch], traced: bool = False
-) -> list[tuple[float, Outcome]]:
+    rollouts: Rollouts, bank: Bank, stretches: list[Stretch], recorded: bool = False
+) -> list[tuple[float, EpisodeResult]]:
     """Play each from its step, with that episode's luck, until it has gained its reach.
 
     Each outcome comes with how much better it went than in the bank, from -1 to 1.
@@ -36,12 +36,14 @@ def play_stretches(
     episodes = []
     for network, step, reach in stretches:
         number, snapshot_step = bank.episode_of[step], step - bank.offset(step)
-        episode = arena.episode(network, seed=0, traced=traced)
-        episode = resumed(episode, bank.traces[number], int(snapshot_step - bank.starts[number]))
+        episode = rollouts.episode(network, seed=0, recorded=recorded)
+        episode = resumed(
+            episode, bank.trajectories[number], int(snapshot_step - bank.starts[number])
+        )
         max_steps = min(episode.max_steps, SLOWEST * math.ceil(reach / bank.pace))
         enough = reach + bank.progress[step] - bank.progress[snapshot_step]
         episodes.append(episode._replace(max_steps=max_steps, enough=enough))
-    outcomes = arena.play(episodes)
+    outcomes = rollouts.play(episodes)
     reaches = np.array([each.reach for each in stretches])
     before = reaches - bank.progress_left(np.array([each.step for each in stretches], np.int64))
     after = [
@@ -125,7 +127,9 @@ class Trial:
         return all(len(each.gains) >= min(len(each.steps), sample) for each in self.strata)
 
 
-def race(arena: Arena, bank: Bank, trials: list[Trial], limit: int, cut: float = 1) -> list[Trial]:
+def race(
+    rollouts: Rollouts, bank: Bank, trials: list[Trial], limit: int, cut: float = 1
+) -> list[Trial]:
     """Sample more and more stretches for the trials with a chance. Returns those that got through.
 
     After each round only one in `cut` goes on.
@@ -138,7 +142,7 @@ def race(arena: Arena, bank: Bank, trials: list[Trial], limit: int, cut: float =
             for stratum in trial.strata
             for step in stratum.steps[len(stratum.gains) : sample].tolist()
         ]
-        results = play_stretches(arena, bank, [stretch for _, stretch in due])
+        results = play_stretches(rollouts, bank, [stretch for _, stretch in due])
         for (stratum, _), (gain, _) in zip(due, results, strict=True):
             stratum.gains.append(gain)
         finished += [trial for trial in trials if trial.is_complete(limit)]

@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.alf.breeder import Breeder
-from alfagent.search.pruning import trimmed
 from alfagent.policies.network import Doubles
 from alfagent.records import Individual
+from alfagent.search.alf.breeder import Breeder
+from alfagent.search.pruning import trimmed
 from alfagent.search.surrogate.classifiers import Predictor
-from alfagent.search.surrogate.features import DOUBT, Profiler
+from alfagent.search.surrogate.features import DEVIATION, GaussianProcess
 from alfagent.search.verdicts import Pair, Verdict
 
 LITTER = 2  # a couple's candidates in one round
-CURIOSITY = 12.0  # the worth of doubt, without which near copies of the parents would win
-THRIFT = 0.6  # the cost of size, without which curiosity would fill networks with nodes
+UCB_WEIGHT = 12.0  # the worth of doubt, without which near copies of the parents would win
+PARSIMONY = 0.6  # the cost of size, without which curiosity would fill networks with nodes
 NO_GROWTH = {"node_mutation_share": 0, "layer_mutation_share": 0}
 
 
 @dataclass(frozen=True)
 class Brooder:
     breeder: Breeder
-    profiler: Profiler
+    profiler: GaussianProcess
     predict: Predictor
 
     def rear(self, couples: list[Pair], size: int, rng: Generator) -> list[Individual]:
@@ -49,7 +49,7 @@ class Brooder:
         variation = self.breeder.variation
         if not may_grow:
             variation = replace(variation, config=variation.config.updated(NO_GROWTH))
-        return Breeder(variation, self.breeder.yardstick)
+        return Breeder(variation, self.breeder.normaliser)
 
     def _promises(self, litters: list[list[Individual]], rivals: Doubles) -> Doubles:
         """A row for each litter: the odds against its rival, with the benefit of the doubt."""
@@ -58,7 +58,7 @@ class Brooder:
         odds = self.predict(profiles, rivals.repeat(len(litters[0]), axis=0))
         edge = odds[:, Verdict.FIRST] - odds[:, Verdict.SECOND]
         sizes = [each.genome.n_hidden + each.genome.n_connections for each in candidates]
-        promises = edge + CURIOSITY * profiles[:, DOUBT] - THRIFT * np.log1p(sizes)
+        promises = edge + UCB_WEIGHT * profiles[:, DEVIATION] - PARSIMONY * np.log1p(sizes)
         return np.reshape(promises, (len(litters), -1))
 
     def _adopt(self, child: Individual, couple: Pair) -> Individual:

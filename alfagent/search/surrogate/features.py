@@ -7,15 +7,15 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from alfagent.evaluation.prefix import divergence
-from alfagent.search.alf.breeder import rank
-from alfagent.search.base import Context
 from alfagent.genome import Floats
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles, Head, Network, act, build_network
 from alfagent.records import Individual, State
+from alfagent.runtime.jit import kernel
+from alfagent.search.alf.breeder import rank
+from alfagent.search.base import Context
 
 # The columns of a profile. Estimates are standings among the remembered, from 0 to 1.
-ESTIMATE, DOUBT, MERIT, MEASURED, SHARED_STEPS, SHARED_RETURN = range(PROFILE_SIZE := 6)
+ESTIMATE, DEVIATION, MERIT, MEASURED, SHARED_STEPS, SHARED_RETURN = range(PROFILE_SIZE := 6)
 
 MEMORY = 300  # evaluations
 PROBES, PROBES_LIFE = 128, 100  # observations, and the evaluations after which they are renewed
@@ -26,7 +26,7 @@ EXACT_NOISE, NOISE = 0.05, 0.25  # of a measurement, as a share of the variance 
 SPREAD = 12**-0.5  # the standard deviation of standings
 
 
-class Profiler:
+class GaussianProcess:
     """Estimates an individual from those that acted alike, by Gaussian-process regression."""
 
     def __init__(self, context: Context) -> None:
@@ -59,19 +59,19 @@ class Profiler:
         likeness = self._likeness(_distances(self._behave(networks), self._behaviours))
         explained = ((likeness @ self._precision) * likeness).sum(axis=1)
         rows[:, ESTIMATE] = likeness @ self._weights  # the unfamiliar tends to be bad
-        rows[:, DOUBT] = SPREAD * np.sqrt(REACH * np.maximum(1 - explained, 0))
+        rows[:, DEVIATION] = SPREAD * np.sqrt(REACH * np.maximum(1 - explained, 0))
         rows[:, MERIT] = self._standing([individual.merit for individual in individuals])
         for row, individual, network in zip(rows, individuals, networks, strict=True):
             row[MEASURED] = individual.fitness is not None
             is_certain = row[MEASURED] and not self._context.noisy
             if heritage := individual.heritage:
-                trace, step = heritage.trace, divergence(network, heritage)
-                row[SHARED_STEPS] = 1 if step is None else step / len(trace)
-                row[SHARED_RETURN] = self._standing(trace.rewards[:step].sum())
+                trajectory, step = heritage.trajectory, divergence(network, heritage)
+                row[SHARED_STEPS] = 1 if step is None else step / len(trajectory)
+                row[SHARED_RETURN] = self._standing(trajectory.rewards[:step].sum())
                 if step is None:  # it will repeat its parent's episode
                     row[MERIT], is_certain = row[SHARED_RETURN], True
             if is_certain:
-                row[ESTIMATE], row[DOUBT] = row[MERIT], 0
+                row[ESTIMATE], row[DEVIATION] = row[MERIT], 0
         return rows
 
     def state(self) -> State:
@@ -99,10 +99,12 @@ class Profiler:
         """Now and then, move them to where the better half has just been. True if they moved."""
         self._probes_age += len(evaluated)
         better = sorted(evaluated, key=rank)[len(evaluated) // 2 :]
-        glimpses = [each.glimpses for each in better if each.glimpses is not None]
-        if self._probes_age < PROBES_LIFE or not glimpses:
+        observation_sample = [
+            each.observation_sample for each in better if each.observation_sample is not None
+        ]
+        if self._probes_age < PROBES_LIFE or not observation_sample:
             return False
-        self._probes, self._probes_age = rng.choice(np.concatenate(glimpses), PROBES), 0
+        self._probes, self._probes_age = rng.choice(np.concatenate(observation_sample), PROBES), 0
         if self._context.noisy:
             self._probes += BLUR * rng.standard_normal(self._probes.shape, np.float32)
         return True
@@ -133,9 +135,11 @@ class Profiler:
 def pair_features(first: Doubles, second: Doubles) -> Doubles:
     """A row for each comparison, from the profiles of its two sides."""
     lead, total = first - second, first + second
-    certainty = lead[:, ESTIMATE] / np.hypot(np.hypot(first[:, DOUBT], second[:, DOUBT]), 0.05)
+    certainty = lead[:, ESTIMATE] / np.hypot(
+        np.hypot(first[:, DEVIATION], second[:, DEVIATION]), 0.05
+    )
     certainty = np.tanh(certainty / 2)
-    return np.column_stack([lead, certainty, abs(certainty), total[:, [DOUBT, SHARED_STEPS]]])
+    return np.column_stack([lead, certainty, abs(certainty), total[:, [DEVIATION, SHARED_STEPS]]])
 
 
 def _distances(rows: NDArray[np.int8], columns: NDArray[np.int8]) -> Doubles:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from alfagent.runtime.jit import kernel
 from alfagent.policies.network import Doubles
+from alfagent.runtime.jit import kernel
 
 # A row an instruction: register[target] = register[left] <operation> register[right].
 type Program = NDArray[np.int64]

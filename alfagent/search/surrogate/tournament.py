@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from alfagent.search.base import Context
 from alfagent.policies.network import Doubles
 from alfagent.records import Individual, SpeciesCensus, State
+from alfagent.search.base import Context
 from alfagent.search.surrogate.brood import Brooder
 from alfagent.search.surrogate.classifiers import Predictor, train
 from alfagent.search.surrogate.evidence import Examples, TrackRecord
-from alfagent.search.surrogate.features import SHARED_STEPS, Profiler
+from alfagent.search.surrogate.features import SHARED_STEPS, GaussianProcess
 from alfagent.search.tournament import TournamentStrategy
 from alfagent.search.verdicts import Pair, Verdict, combine
 
@@ -34,7 +34,7 @@ class ForecastingStrategy(TournamentStrategy):
     def __init__(self, context: Context, settings: MetaModelTournament) -> None:
         super().__init__(context, settings.judge, settings.tolerance)
         self._settings = settings
-        self._profiler, context.watches = Profiler(context), True
+        self._profiler, context.watches = GaussianProcess(context), True
         self._examples, self._record = Examples(settings.window), TrackRecord()
         self._age = 0  # in generations
         # The rest is of one generation.
@@ -49,28 +49,28 @@ class ForecastingStrategy(TournamentStrategy):
         self._age += 1
         self._figures = {"seconds": 0.0, "candidates_screened": 0}
         # Plain tournaments would know the winners, unless the task is noisy or judged.
-        n_known = len(self.members) if any(map(self._referee.knows, self.members)) else 0
+        n_known = len(self.members) if any(map(self._comparator.knows, self.members)) else 0
         if self._profiler.is_ready:
             with self._timed():
                 profiles, verdicts = self._examples.profiles, self._examples.verdicts
                 classifier = self._settings.classifier
                 self._predict = train(classifier, profiles.astype(np.float64), verdicts, rng)
         self._refill(rng, immigrants)
-        self._open = [pair for pair in self._pairs() if not all(map(self._referee.knows, pair))]
+        self._open = [pair for pair in self._pairs() if not all(map(self._comparator.knows, pair))]
         if self._profiler.is_ready:
             with self._timed():
                 self._forecast()
         spared = self._spared()
         self._examined = [
-            each for each in self.members if each not in spared and not self._referee.knows(each)
+            each for each in self.members if each not in spared and not self._comparator.knows(each)
         ]
         self._figures["evaluations_saved"] = len(self.members) - n_known - len(self._examined)
-        return self._referee.to_evaluate(self._examined)
+        return self._comparator.to_evaluate(self._examined)
 
     def tell(self, rng: Generator) -> list[SpeciesCensus]:
-        pairs, knows, examined = self._pairs(), self._referee.knows, set(self._examined)
+        pairs, knows, examined = self._pairs(), self._comparator.knows, set(self._examined)
         real = [pair for pair in pairs if all(each in examined or knows(each) for each in pair)]
-        rulings = dict(zip(real, self._referee.rule(real), strict=True))
+        rulings = dict(zip(real, self._comparator.rule(real), strict=True))
         decided = [pair for pair in pairs if pair not in rulings]
         with self._timed():
             self._learn({pair: rulings[pair][0] for pair in self._open if pair in rulings}, rng)
@@ -78,7 +78,9 @@ class ForecastingStrategy(TournamentStrategy):
         self._figures["comparisons_decided"] = len(decided)
         self._figures["comparisons_evaluated"] = len(self._open) - len(decided)
         for member in self.members:
-            member.heritage = member.glimpses = None  # a resumed run would be without them
+            member.heritage = member.observation_sample = (
+                None  # a resumed run would be without them
+            )
         proven = {pair: winner for pair, (_, winner) in rulings.items()}
         winners = proven | predicted
         return self._keep([winners[pair] for pair in pairs], list(proven.values()))
