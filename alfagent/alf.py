@@ -1,7 +1,9 @@
 """The learner: the Stable-Baselines face of evolution."""
 
+import math
 import secrets
 import sys
+import time
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +18,7 @@ from alfagent.policies.parameters import from_parameters, to_parameters
 from alfagent.policies.policy import Memory, Policy, policy_class
 from alfagent.policies.spaces import Space
 from alfagent.records import State
+from alfagent.runtime.interrupts import TimeUp, check_interrupt, cooperative_interrupts, time_limit
 from alfagent.runtime.seeding import Stream, generator
 from alfagent.search.base import Selection
 from alfagent.storage.agent_file import SavedAgent, write_agent
@@ -112,6 +115,7 @@ class ALF:
         total_generations: int,
         callback: Any = None,
         *,
+        seconds: float | None = None,
         progress_bar: bool = False,
         log_interval: int = 1,
         tb_log_name: str = "ALF",
@@ -128,13 +132,19 @@ class ALF:
         if total_generations:
             self._trainer.prepare()
         self._own_logger.open(tb_log_name)
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
         try:
             callbacks.start(self, variables)
             for index in range(total_generations):
                 if self.solved:
                     break
                 callbacks.notify("on_rollout_start")
-                variables["generation"] = generation = self._trainer.step()
+                try:
+                    with cooperative_interrupts(), time_limit(deadline - time.monotonic()):
+                        check_interrupt()
+                        variables["generation"] = generation = self._trainer.step()
+                except TimeUp:
+                    break
                 self._refresh_policy()
                 if self.verbose and index == 0 and self.storage:
                     sys.stdout.write(f"Recording run {self.run_name!r} in {self.storage}\n")

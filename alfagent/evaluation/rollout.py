@@ -13,6 +13,7 @@ from alfagent.genome import Floats
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Network
 from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trajectory
+from alfagent.runtime.interrupts import check_interrupt
 
 SAMPLE_SIZE = 32  # of a watched episode
 
@@ -94,6 +95,8 @@ class RolloutRunner:
         reservoir: dict[int, Floats] = {}  # a fair sample, however long the episode turns out
         lots = random.Random(episode.seed) if episode.sampled else None
         for step in range(episode.max_steps):
+            if not step % 16:
+                check_interrupt()
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, episode.seed)
             if lots and (slot := lots.randint(0, step)) < SAMPLE_SIZE:

@@ -12,7 +12,7 @@ from alfagent.errors import InputError
 from alfagent.evaluation.pool import Pool, user_chose_backend
 from alfagent.policies import Policy
 from alfagent.records import Generation, Individual
-from alfagent.runtime.signals import interrupts_deferred
+from alfagent.runtime.interrupts import interrupts_deferred
 from alfagent.storage.agent_file import Origin
 from alfagent.storage.files import PathLike, decoding
 from alfagent.training.fingerprint import is_foreign
