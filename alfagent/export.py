@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 from alfagent.alf import ALF
 from alfagent.errors import InputError, import_extra
 from alfagent.genome import Activation
-from alfagent.policies.interface import Interface, flat_dtype
+from alfagent.policies.interface import Interface
 from alfagent.policies.network import SIGMOID_SLOPE, Head
+from alfagent.policies.observations import flat_dtype
 from alfagent.policies.policy import Policy
 from alfagent.storage.files import PathLike, atomic_write
 
@@ -22,8 +23,9 @@ type Tensor = str  # its name in the graph
 def export_onnx(model: ALF, path: PathLike) -> Path:
     """Write the champion, with its input scaling, as a model that needs no alfagent to run.
 
-    It maps `observation`, a flattened one a row, to `action`. A `RecurrentPolicy` also takes
-    `state`, zeros at the start of an episode, and gives `next_state`.
+    It maps `observation`, flattened to shape (batch, n_inputs), to `action`. A `RecurrentPolicy`
+    also takes `state`, of shape (batch, n_nodes) and zero at the start of an episode, and returns
+    `next_state`.
     """
     path = Path(path).expanduser()
     if path.suffix.lower() != ".onnx":
@@ -35,13 +37,15 @@ def export_onnx(model: ALF, path: PathLike) -> Path:
 
 
 class _Graph:
+    """Builds an ONNX graph whose intermediate tensors are float64."""
+
     def __init__(self) -> None:
         self._onnx = import_extra("onnx", "onnx")
         self._type_of = self._onnx.helper.np_dtype_to_tensor_dtype
         self._proto = self._onnx.GraphProto(name="agent")
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> Tensor:
-        """An operand that is not a tensor becomes a constant."""
+        """Add an operator and return its result. Operands that are not tensors become constants."""
         inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
         name = f"{kind}_{len(self._proto.node)}"
         self._proto.node.append(self._onnx.helper.make_node(kind, inputs, [name], **attributes))
@@ -51,7 +55,7 @@ class _Graph:
         return self.op("Cast", tensor, to=self._type_of(np.dtype(dtype)))
 
     def rounded(self, tensor: Tensor) -> Tensor:
-        """Doubles as they come back from the network's single-precision values."""
+        """Round to float32 precision, in which the network stores its activations."""
         return self.cast(self.cast(tensor, np.float32), np.float64)
 
     def input(self, name: str, dtype: DTypeLike, *shape: int) -> Tensor:
@@ -59,6 +63,7 @@ class _Graph:
         return self.cast(name, np.float64)
 
     def output(self, name: str, tensor: Tensor, dtype: DTypeLike, *shape: int) -> None:
+        dtype = np.dtype(dtype).newbyteorder("=")
         self.cast(self.op("Reshape", tensor, [0, *shape]), dtype)
         self._proto.node[-1].output[0] = name
         self._proto.output.append(self._batch(name, dtype, shape))
@@ -86,21 +91,22 @@ def _translate(policy: Policy) -> _Graph:
     observation = graph.input("observation", flat_dtype(policy.observation_space), network.n_inputs)
     inputs = graph.rounded(graph.op("Mul", graph.op("Sub", observation, centre), scale))
 
-    # The values grow by a layer at a time, so here the nodes of a step ago come first.
+    # Each layer is appended to the values, so unlike in the kernel the recurrent state comes first.
     memory = [graph.input("state", np.float32, n_nodes)] if policy.recurrent else []
     positions = (network.sources.astype(np.int64) + n_nodes * len(memory)) % network.memory.stop
-    targets = np.repeat(np.arange(n_nodes), np.diff(network.starts))
     known = [*memory, graph.op("Pad", inputs, [0, 1, 0, 0], 1.0)]  # the padding is the bias
     nodes: list[Tensor] = []
     first = 0
     for size, activation in policy.genome.layers[1:]:
         incoming = slice(network.starts[first], network.starts[first + size])
-        read = np.union1d(positions[incoming], [0])  # never empty
-        matrix = np.zeros((len(read), size))
-        cells = read.searchsorted(positions[incoming]), targets[incoming] - first
-        matrix[cells] = network.weights[incoming]
-        sources = graph.op("Gather", graph.op("Concat", *known, *nodes, axis=1), read, axis=1)
-        sums = graph.op("MatMul", sources, matrix)
+        # Each node gathers its own sources, padded to the layer's largest fan-in with weights of
+        # zero. A dense matrix would take space for every pair of nodes.
+        fan_ins = np.diff(network.starts[first : first + size + 1])
+        connected = np.arange(fan_ins.max(initial=1)) < fan_ins[:, None]
+        indices, weights = np.zeros(connected.shape, np.int64), np.zeros(connected.shape)
+        indices[connected], weights[connected] = positions[incoming], network.weights[incoming]
+        sources = graph.op("Gather", graph.op("Concat", *known, *nodes, axis=1), indices, axis=1)
+        sums = graph.op("ReduceSum", graph.op("Mul", sources, weights), [2], keepdims=0)
         nodes.append(graph.rounded(_activate(graph, activation, sums)))
         first += size
 
@@ -123,7 +129,7 @@ def _activate(graph: _Graph, activation: Activation, sums: Tensor) -> Tensor:
 
 
 def _act(graph: _Graph, interface: Interface, sums: Tensor) -> Tensor:
-    """All the heads of one action space are of one kind."""
+    """The flat actions. Only a Box mixes kinds of head, so the first one tells which are used."""
     heads, low, high = interface.heads.T
     if heads[0] == Head.BUTTON:
         return graph.op("Greater", sums, 0.0)
@@ -135,11 +141,12 @@ def _act(graph: _Graph, interface: Interface, sums: Tensor) -> Tensor:
         ]
         best = graph.op("Concat", *(graph.op("ArgMax", each, axis=1) for each in options), axis=1)
         return graph.op("Add", best, low.astype(np.int64))
-    bounded = np.isfinite(low) & np.isfinite(high)
+    bounded = (heads == Head.RANGE) & np.isfinite(low) & np.isfinite(high)
     half_low, half_high = np.where(bounded, [low / 2, high / 2], 0.0)
-    swing = graph.op("Mul", graph.op("Tanh", sums), half_high - half_low)
-    squashed = graph.op("Add", swing, half_low + half_high)
-    value = graph.op("Add", squashed, graph.op("Mul", sums, 1.0 - bounded))
+    deviation = graph.op("Mul", graph.op("Tanh", sums), half_high - half_low)
+    squashed = graph.op("Add", deviation, half_low + half_high)
+    shifted = graph.op("Add", sums, np.where(heads == Head.LINEAR, np.clip(0, low, high), 0))
+    value = graph.op("Where", bounded, squashed, shifted)
     clipped = graph.op("Min", graph.op("Max", value, low), high)
     is_whole = np.dtype(interface.action_space.dtype).kind != "f"
     return graph.op("Round", clipped) if is_whole else clipped

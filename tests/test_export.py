@@ -6,10 +6,12 @@ from toy_envs import SPACE_PAIRS, Spaces, learner
 from alfagent import ALF
 from alfagent.export import export_onnx
 from alfagent.genome import Activation, Genome, Layer
-from alfagent.policies.interface import flat_dtype
+from alfagent.policies.observations import flat_dtype
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
+
+LARGEST = np.finfo(np.float32).max
 
 
 def exported(model):
@@ -32,7 +34,9 @@ def give_deep_network(model, rng):
     genome = Genome.from_matrices(blank.layers, matrices)
     scaling = rng.normal(size=(2, interface.n_inputs))
     arrays = {"layers": genome.layers, "genes": genome.genes, "weights": genome.weights}
-    model.set_parameters({"policy": arrays | {"scaling": scaling}})
+    model.set_parameters(
+        {"policy": model.get_parameters()["policy"] | arrays | {"scaling": scaling}}
+    )
 
 
 @pytest.mark.parametrize("deep", [False, True])
@@ -55,6 +59,41 @@ def test_onnxruntime_picks_the_same_actions(observations, actions, policy, deep)
         if remembered:
             np.testing.assert_allclose(remembered, state, rtol=0, atol=1e-12)
             memory = {"state": remembered[0]}
+
+
+@pytest.mark.parametrize("linear_heads", [True, False])
+@pytest.mark.parametrize(
+    "actions",
+    [
+        spaces.Box(100, np.inf, (2,), np.float32),
+        spaces.Box(-np.inf, -7, (2,), np.int32),
+        spaces.Box(0, 65535, (2,), np.uint16),
+        spaces.Box(np.float32([-1, -LARGEST, 5]), np.float32([1, LARGEST, LARGEST])),
+        spaces.Box(-np.inf, np.inf, (2,), ">f8"),
+    ],
+    ids=str,
+)
+def test_unbounded_actions_agree(actions, linear_heads):
+    model = learner(Spaces(spaces.Box(-np.inf, np.inf, (3,)), actions))
+    parameters = model.get_parameters()["policy"] | {"linear_heads": linear_heads}
+    model.set_parameters({"policy": parameters})
+    batch = np.float32(
+        np.random.default_rng(0).normal(size=(40, 3)) * np.logspace(-1, 30, 40)[:, None]
+    )
+    (result,) = exported(model).run(None, {"observation": batch})
+    np.testing.assert_allclose(result, model.predict(batch)[0], rtol=1e-6)
+
+
+def test_the_largest_integer_actions_agree():
+    actions = spaces.Box(-np.inf, np.inf, (4,), np.int64)
+    model, batch = learner(Spaces(spaces.Box(-1, 1), actions)), np.float32([[1e30], [-1e30]])
+    (result,) = exported(model).run(None, {"observation": batch})
+    assert np.array_equal(result, model.predict(batch)[0])
+
+
+def test_the_file_grows_with_the_connections_and_not_with_the_layers():
+    model = learner(Spaces(spaces.Box(-1, 1, (5000,)), spaces.Box(-1, 1, (1000,))))
+    assert export_onnx(model, "agent.onnx").stat().st_size < 50 * model.policy.n_connections
 
 
 def test_a_whole_mario_episode_as_one_batch(mario_agent):

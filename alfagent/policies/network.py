@@ -16,24 +16,26 @@ SIGMOID_SLOPE = 4.9
 
 
 class Head(IntEnum):
-    """How outputs become one component of an action. `heads` has rows of (Head, low, high)."""
+    """How outputs become one component of an action, between the limits `low` and `high`."""
 
-    BUTTON = 0  # one output: pressed if above zero
-    CHOICE = 1  # one output for each whole number from low to high: the largest wins
-    RANGE = 2  # one output, squashed between low and high, or clipped if either is infinite
+    BUTTON = 0  # one output: 1 if it is above zero, otherwise 0
+    CHOICE = 1  # argmax over one output for each integer from low to high
+    RANGE = 2  # one output, squashed to the range by tanh, or only clipped if a limit is infinite
+    LINEAR = 3  # one output, added to the value in the range that is nearest to zero, and clipped
 
 
 class Network(NamedTuple):
-    """Nodes in running order, each with its run of incoming connections.
+    """Nodes in order of evaluation, with their incoming connections in compressed sparse rows.
 
-    It works on one array of values: bias | inputs | nodes | nodes a step ago | sums of outputs.
+    The kernels keep all activations in one float32 array, `values`, laid out as
+    bias | inputs | nodes | nodes at the previous step | pre-activations of the outputs.
     """
 
     starts: NDArray[np.uint32]  # node n has connections starts[n] to starts[n + 1]
-    sources: NDArray[np.uint32]  # positions in the values
+    sources: NDArray[np.uint32]  # indices into `values`
     weights: Floats
     activations: NDArray[np.uint8]
-    heads: Doubles
+    heads: Doubles  # shape (n_components, 3): a row of (Head, low, high) for each
     n_inputs: int
     n_outputs: int
     recurrent: bool
@@ -46,7 +48,7 @@ class Network(NamedTuple):
 
     @property
     def memory(self) -> slice:
-        """The part of the values that one step hands to the next."""
+        """The part of `values` that is the recurrent state."""
         start = 1 + self.n_inputs + len(self.activations)
         return slice(start, start + len(self.activations))
 
@@ -63,6 +65,7 @@ def build_network(genome: Genome, heads: Doubles) -> Network:
 def _wire(
     genes: Genes, layers: NDArray[np.int64]
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint8], bool]:
+    """`Network`'s starts, sources, activations and recurrent, for layers of shape (n_layers, 2)."""
     first_value = np.empty(OUTPUT + 1, np.int64)
     n_values = 0
     for position in range(len(layers)):
@@ -105,7 +108,10 @@ def activate(activation: int, total: float) -> float:
 
 @kernel
 def propagate(network: Network, values: Floats, inputs: Floats) -> None:
-    """Equation 1 for every node. Sums are taken in double precision, in the order of the genes."""
+    """The forward pass (equation 1) on `inputs` of shape (n_inputs,), written into `values`.
+
+    Sums are taken in double precision and in the order of the genes, so results are reproducible.
+    """
     starts, sources, weights = network.starts, network.sources, network.weights
     n_nodes, first_node = len(network.activations), 1 + network.n_inputs
     for i in range(network.n_inputs):
@@ -124,7 +130,10 @@ def propagate(network: Network, values: Floats, inputs: Floats) -> None:
 
 @kernel
 def act(network: Network, values: Floats, inputs: Floats, action: Doubles) -> None:
-    """Take one step. Actions follow the outputs' sums, which cannot tie by saturating."""
+    """Run the forward pass and write the flat action, of shape (n_components,), into `action`.
+
+    The heads read the outputs' pre-activations, since saturated activations would tie.
+    """
     propagate(network, values, inputs)
     output = len(values) - network.n_outputs
     for i in range(len(network.heads)):
@@ -140,7 +149,9 @@ def act(network: Network, values: Floats, inputs: Floats, action: Doubles) -> No
             action[i] = low + best
         else:
             value = np.float64(values[output])
-            if math.isfinite(low) and math.isfinite(high):
+            if head == Head.LINEAR:
+                value += min(max(0.0, low), high)
+            elif math.isfinite(low) and math.isfinite(high):
                 value = low / 2 + high / 2 + (high / 2 - low / 2) * math.tanh(value)
             action[i] = min(max(value, low), high)
         output += width
@@ -148,7 +159,7 @@ def act(network: Network, values: Floats, inputs: Floats, action: Doubles) -> No
 
 @kernel
 def respond(network: Network, values: Floats, observations: Floats) -> Floats:
-    """The outputs for a sequence of scaled observations, a row each."""
+    """The outputs, of shape (steps, n_outputs), for a sequence of shape (steps, n_inputs)."""
     outputs = np.empty((len(observations), network.n_outputs), np.float32)
     first_output = 1 + network.n_inputs + len(network.activations) - network.n_outputs
     for step in range(len(observations)):
@@ -160,7 +171,10 @@ def respond(network: Network, values: Floats, observations: Floats) -> Floats:
 
 @kernel
 def first_difference(network: Network, values: Floats, inputs: Floats, actions: Doubles) -> int:
-    """Follow a recorded episode: the first step on which the network acts otherwise, or its end."""
+    """The first step at which the network departs from a trajectory, or its length if none.
+
+    `inputs` has shape (steps, n_inputs), and `actions` has shape (steps, n_components).
+    """
     action = np.empty(len(network.heads), np.float64)
     for step in range(len(inputs)):
         act(network, values, inputs[step], action)

@@ -19,6 +19,7 @@ def to_parameters(policy: Policy) -> State:
         "genes": genome.genes.copy(),
         "weights": genome.weights.copy(),
         "scaling": policy.interface.scaling.copy(),
+        "linear_heads": np.array(policy.interface.linear_heads),
     }
 
 
@@ -29,8 +30,9 @@ def from_parameters(parameters: Mapping[str, Any], like: Policy) -> Policy:
         layers = tuple(Layer(int(size), Activation(kind)) for size, kind in arrays["layers"])
         genome = Genome(layers, np.array(arrays["genes"], np.int64), np.empty(0, np.float32))
         genome = genome.with_weights(np.array(arrays["weights"], np.float32))
-        interface = Interface(like.observation_space, like.action_space, arrays["scaling"])
-    except (LookupError, TypeError, ValueError) as error:
+        scaling, linear_heads = arrays["scaling"], bool(arrays.get("linear_heads", False))
+        interface = Interface(like.observation_space, like.action_space, scaling, linear_heads)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"These are not parameters from get_parameters(): {error}") from error
     genome.validate()
     return type(like)(genome, interface)

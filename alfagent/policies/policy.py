@@ -1,6 +1,5 @@
-"""The policies: a genome behind Stable-Baselines3's `predict`."""
+"""The policies: a genome with Stable-Baselines3's `predict` method."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from alfagent.errors import InputError
 from alfagent.genome import Floats, Genome
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Doubles, Network, build_network
+from alfagent.policies.observations import batch_item, batch_size
 from alfagent.policies.spaces import Space
 from alfagent.runtime.jit import kernel
 
@@ -19,7 +19,7 @@ type Memory = tuple[Floats, ...]
 
 
 class Policy:
-    """An agent that can play. It never changes, and keeps nothing between calls."""
+    """Maps observations to actions. It is immutable: the caller holds any recurrent state."""
 
     recurrent: ClassVar[bool] = False
 
@@ -32,7 +32,7 @@ class Policy:
         self.network = build_network(genome, interface.heads)
         if self.network.recurrent and not self.recurrent:
             raise InputError("The genome has feedback connections, so it needs RecurrentPolicy.")
-        self._first_values = self.network.new_values()
+        self._initial_values = self.network.new_values()
         is_box = isinstance(self.observation_space, spaces.Box)
         self._box_shape = self.observation_space.shape if is_box else None
 
@@ -53,12 +53,17 @@ class Policy:
     ) -> tuple[Any, Memory | None]:
         """The action for one observation, or the actions for a batch, and the next `state`.
 
-        An evolved network has no noise of its own, so `deterministic` changes nothing.
+        Args:
+            observation: a member of the observation space, or a batch with a leading axis.
+            state: what the previous call returned, or None at the start of an episode. It is a
+                tuple of one array of shape (batch, n_nodes), and None for a feed-forward policy.
+            episode_start: shape (batch,). The state of each true row is reset to zeros.
+            deterministic: ignored, since the policy is always deterministic.
         """
         rows, batched = self._flatten(observation)
-        values = self._first_values[None].repeat(len(rows), axis=0)
+        values = self._initial_values[None].repeat(len(rows), axis=0)
         if self.recurrent and state is not None:
-            self._recall(values, state, episode_start)
+            self._load_state(values, state, episode_start)
         actions = np.empty((len(rows), len(self.interface.heads)))
         if not _act_on_rows(self.network, values, self.interface.scaling, rows, actions):
             raise InputError("The observation holds NaN or infinity.")
@@ -66,7 +71,7 @@ class Policy:
         return self.interface.make_action(actions if batched else actions[0]), next_state
 
     def _flatten(self, observation: Any) -> tuple[NDArray[Any], bool]:
-        """A row for each observation, and whether they came as a batch."""
+        """The flattened observations, of shape (batch, n_inputs), and whether they are a batch."""
         space, flatten = self.observation_space, self.interface.flatten
         if type(observation) is np.ndarray and observation.shape == self._box_shape:
             return flatten(observation)[None], False
@@ -75,20 +80,22 @@ class Policy:
                 "predict() got the (observation, info) pair that reset() returns. "
                 "Unpack it first: observation, info = env.reset()"
             )
-        size = _batch_size(space, observation)
+        size = batch_size(space, observation)
         if self._box_shape is not None:
             return flatten(observation).reshape(-1, self.interface.n_inputs), size is not None
         if size is None:
             return flatten(observation)[None], False
-        rows = [flatten(_row(space, observation, index)) for index in range(size)]
+        rows = [flatten(batch_item(space, observation, index)) for index in range(size)]
         return np.array(rows).reshape(size, self.interface.n_inputs), True
 
-    def _recall(self, values: Floats, state: Memory, episode_start: Any) -> None:
+    def _load_state(self, values: Floats, state: Memory, episode_start: Any) -> None:
         memory = values[:, self.network.memory]
         if np.shape(state) != (1, *memory.shape):
             raise InputError("state must be None, or what this agent returned for this batch.")
         memory[:] = state[0]
         if episode_start is not None:
+            if np.shape(episode_start) not in ((), (1,), (len(memory),)):
+                raise InputError("episode_start must hold one boolean for each observation.")
             memory[np.broadcast_to(np.asarray(episode_start, bool), len(memory))] = 0
 
 
@@ -97,7 +104,7 @@ class MlpPolicy(Policy):
 
 
 class RecurrentPolicy(Policy):
-    """May evolve feedback, which reads the previous step."""
+    """May evolve recurrent connections, which read activations of the previous step."""
 
     recurrent = True
 
@@ -106,6 +113,7 @@ POLICIES: dict[str, type[Policy]] = {cls.__name__: cls for cls in (MlpPolicy, Re
 
 
 def policy_class(policy: str | type[Policy]) -> type[Policy]:
+    """The class with this name. Any subclass of `Policy` is returned as it is."""
     if isinstance(policy, type) and issubclass(policy, Policy):
         return policy
     check_choice("policy", policy, POLICIES)
@@ -116,35 +124,6 @@ def _is_reset_result(space: Space, observation: Any) -> bool:
     ends_in_dict = isinstance(space, spaces.Tuple) and isinstance(space[-1], spaces.Dict)
     is_pair = isinstance(observation, tuple) and len(observation) == 2
     return is_pair and isinstance(observation[1], dict) and not ends_in_dict
-
-
-def _batch_size(space: Space, observation: Any) -> int | None:
-    """How many observations a batch holds, or None for a single one."""
-    if isinstance(space, spaces.Dict):
-        if isinstance(observation, Mapping) and all(key in observation for key in space):
-            sizes = {_batch_size(part, observation[key]) for key, part in space.items()}
-            if len(sizes) == 1:
-                return sizes.pop()
-    elif isinstance(space, spaces.Tuple):
-        if isinstance(observation, tuple | list | np.ndarray) and len(observation) == len(space):
-            sizes = set(map(_batch_size, space, observation, strict=True))
-            if len(sizes) == 1:
-                return sizes.pop()
-    elif (shape := np.shape(observation)) == space.shape:
-        return None
-    elif shape and shape[1:] == space.shape:
-        return int(shape[0])
-    else:
-        raise InputError(f"An observation of shape {shape} is not one of {space}, nor a batch.")
-    raise InputError(f"The observation is not one of {space}, nor a batch of them.")
-
-
-def _row(space: Space, batch: Any, index: int) -> Any:
-    if isinstance(space, spaces.Dict):
-        return {key: _row(part, batch[key], index) for key, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(_row(part, rows, index) for part, rows in zip(space, batch, strict=True))
-    return batch[index]
 
 
 @kernel

@@ -45,6 +45,18 @@ def test_memory_travels_in_the_state_and_restarts_by_row():
         MlpPolicy(genome, interface)
 
 
+def test_a_subclass_of_policy_is_trained_and_used():
+    class Doubling(MlpPolicy):
+        def predict(self, *arguments):
+            action, state = super().predict(*arguments)
+            return 2 * action + 2, state
+
+    model = learner(policy=Doubling).learn(1)
+    model.set_parameters(model.get_parameters())
+    assert type(model.policy) is Doubling
+    assert model.predict(np.zeros(2))[0] in (2, 4)
+
+
 def test_inputs_are_scaled_to_about_unit_size():
     seen = np.random.default_rng(0).normal([5000, 0], [1000, 0.001], (200, 2))
     interface = Interface(spaces.Box(-np.inf, np.inf, (2,)), spaces.Discrete(2)).fitted_to(seen)
@@ -63,7 +75,7 @@ def test_inputs_are_scaled_to_about_unit_size():
         (spaces.Box(-np.inf, np.inf, (1,)), [0, 1e-40, 1e-30], 5),
     ],
 )
-def test_an_input_is_neither_drowned_nor_blown_up(space, seen, later):
+def test_a_later_change_of_an_input_is_scaled_to_moderate_size(space, seen, later):
     interface = Interface(space, spaces.Discrete(2)).fitted_to(np.array(seen)[:, None])
     (first,), (second,) = interface.scale(np.array([[0.0], [later]]))
     assert 0.5 < second - first < 10

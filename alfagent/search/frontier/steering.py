@@ -1,4 +1,4 @@
-"""Weights from a new node to the outputs, so that the agent takes another action when it fires."""
+"""Output weights for a detector node, so that the agent takes a chosen action when it fires."""
 
 import math
 
@@ -12,13 +12,18 @@ from alfagent.search.alf.variation import pick
 
 
 class Steering:
-    """A target is a flat action in which NaN leaves that component as it is."""
+    """Draws target actions: flat actions of shape (n_components,), with NaN for "unchanged".
+
+    Args:
+        heads: shape (n_components, 3), as in `Network`.
+        useful_actions: the targets that the environment suggests, of shape (n, n_components).
+    """
 
     def __init__(self, heads: Doubles, useful_actions: Doubles | None) -> None:
         self._heads, self._useful = heads, useful_actions
 
     def draw_target(self, current: Doubles, rng: Generator) -> Doubles:
-        """One of the environment's useful actions or, without those, one component changed."""
+        """A useful action that differs from `current`, or else a change to one component."""
         if self._useful is not None:
             for _ in range(len(self._useful)):
                 target: Doubles = self._useful[pick(rng, len(self._useful))]
@@ -26,10 +31,10 @@ class Steering:
                     return target
         target, component = np.full(len(current), np.nan), pick(rng, len(current))
         head, low, high = self._heads[component].tolist()
-        if head != Head.RANGE:
+        if head in (Head.BUTTON, Head.CHOICE):
             shift = 1 + pick(rng, int(high - low))
             target[component] = low + (current[component] - low + shift) % (high - low + 1)
-        elif math.isfinite(high - low):
+        elif head == Head.RANGE and math.isfinite(high - low):
             target[component] = rng.uniform(low, high)
         else:
             target[component] = min(max(rng.normal(current[component]), low), high)
@@ -38,6 +43,7 @@ class Steering:
 
 @kernel
 def misses(action: Doubles, target: Doubles) -> bool:
+    """Whether `action` differs from `target` in a component that is not NaN there."""
     missed = False
     for i in range(len(action)):
         missed |= action[i] != target[i] and not math.isnan(target[i])
@@ -46,7 +52,11 @@ def misses(action: Doubles, target: Doubles) -> bool:
 
 @kernel
 def steer(network: Network, inputs: Floats, step: int, target: Doubles, margin: float) -> Floats:
-    """What to add to each output's sum at this step of an episode for it to take `target`."""
+    """What to add to the outputs' pre-activations so that the action at `step` is `target`.
+
+    `inputs` is the episode, of shape (steps, n_inputs), and the result has shape (n_outputs,).
+    A discrete action wins by `margin`.
+    """
     n_nodes = len(network.activations)
     values = np.zeros(1 + network.n_inputs + 2 * n_nodes + network.n_outputs, np.float32)
     values[0], action = 1, np.empty(len(target))
@@ -62,6 +72,8 @@ def steer(network: Network, inputs: Floats, step: int, target: Doubles, margin: 
             elif head == Head.CHOICE:
                 winner, wanted = output + int(action[i] - low), output + int(target[i] - low)
                 weights[wanted] = sums[winner] - sums[wanted] + margin
+            elif head == Head.LINEAR:
+                weights[output] = target[i] - min(max(0.0, low), high) - sums[output]
             elif math.isfinite(high - low):
                 squashed = (2 * target[i] - low - high) / (high - low)
                 weights[output] = math.atanh(0.999 * squashed) - sums[output]
