@@ -1,11 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from genomes import GROWING, grown, observations, quickly, seeds, variation
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alfagent.genome import INPUT, OUTPUT, Genome, Layer
-from alfagent.search.alf.speciation import behaviour
+from alfagent.genome import BIAS, INPUT, OUTPUT, Genome, Layer, split_gene
+from alfagent.policies.spaces import MAX_INPUTS, MAX_OUTPUTS
+from alfagent.search.alf.speciation import Mascots, behaviour
 
 
 def by_matrices(genome, rows):
@@ -66,3 +69,36 @@ def test_only_with_fbgo_does_fitness_steer_mutation(fbgo):
     parent = operators.minimal(np.random.default_rng(0))
     unfit, fit = (operators.mutate(parent, each, np.random.default_rng(1))[0] for each in (0, 1))
     assert (unfit != fit) == fbgo
+
+
+@pytest.mark.parametrize(
+    ("n_inputs", "n_outputs", "fan_in"), [(40, 300, 12), (1000, 2000, 12), (300, 1000, 500)]
+)
+def test_each_output_starts_with_the_bias_and_distinct_random_inputs(n_inputs, n_outputs, fan_in):
+    operators = variation(False, n_inputs, n_outputs, GROWING.updated({"initial_fan_in": fan_in}))
+    genome = operators.minimal(np.random.default_rng(0))
+    genome.validate()
+    sources = split_gene(genome.genes)[0].reshape(n_outputs, 1 + min(fan_in, n_inputs))
+    assert (sources[:, 0] == BIAS).all()
+    assert np.array_equal(np.unique(sources[:, 1:]), np.arange(1, n_inputs + 1))
+
+
+def test_the_largest_genome_takes_memory_in_proportion_to_its_connections():
+    rng = np.random.default_rng(0)
+    variation().minimal(rng)  # compiling would count as memory
+    tracemalloc.start()
+    try:
+        genome = variation(n_inputs=MAX_INPUTS, n_outputs=MAX_OUTPUTS).minimal(rng)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 500 * genome.n_connections
+
+
+def test_each_of_many_mascots_is_the_best_match_of_its_own_genome():
+    rng = np.random.default_rng(0)
+    genomes = [grown(variation(), rng) for _ in range(40)]
+    strict = GROWING.updated({"compatibility_threshold": 0.999})
+    mascots = Mascots(genomes[:3], observations(rng, count=32), strict)
+    for _ in range(2):
+        assert list(map(mascots.classify, genomes)) == list(range(40))

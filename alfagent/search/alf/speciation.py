@@ -42,38 +42,56 @@ def behaviour(genome: Genome, probes: Floats) -> Floats:
 
 
 class Mascots:
-    """One genome for each species, against which offspring are compared."""
+    """One representative genome for each species, against which offspring are compared.
+
+    `probes`, of shape (n, n_inputs), are the inputs on which the networks' outputs are compared.
+    """
 
     def __init__(self, genomes: list[Genome], probes: Floats, config: ALFConfig) -> None:
         self._probes, self._config = probes, config
-        self._genes: Genes = np.empty(0, np.int64)  # of all mascots, end to end
+        self._count = 0
+        # All mascots end to end, with spare capacity. Mascot i's genes start at bounds[i].
+        self._genes: Genes = np.empty(0, np.int64)
         self._bounds = np.zeros(1, np.int64)
         self._behaviours: Floats = np.empty(0, np.float32)
         for genome in genomes:
             self._add(genome, behaviour(genome, probes))
 
     def classify(self, genome: Genome) -> int:
-        """The index of the most compatible mascot. With none close enough, it becomes the next."""
+        """The index of the most compatible mascot. If none is close enough, `genome` is added."""
         config, outputs = self._config, behaviour(genome, self._probes)
         index = _most_compatible(
             genome.genes,
             outputs,
             self._genes,
             self._bounds,
-            self._behaviours.reshape(-1, len(outputs)),
+            self._behaviours[: self._count * len(outputs)].reshape(-1, len(outputs)),
             config.structural_coefficient,
             config.semantic_coefficient,
             least_significant_correlation(len(self._probes)),
             config.compatibility_threshold,
         )
-        if index == len(self._bounds) - 1:
+        if index == self._count:
             self._add(genome, outputs)
         return index
 
     def _add(self, genome: Genome, outputs: Floats) -> None:
-        self._genes = np.concatenate([self._genes, genome.genes])
-        self._bounds = np.append(self._bounds, len(self._genes))
-        self._behaviours = np.concatenate([self._behaviours, outputs])
+        start = int(self._bounds[self._count])
+        self._genes = _append(self._genes, start, genome.genes)
+        self._behaviours = _append(self._behaviours, self._count * len(outputs), outputs)
+        self._count += 1
+        self._bounds = _append(self._bounds, self._count, np.array([start + len(genome.genes)]))
+
+
+def _append[T: np.generic](buffer: NDArray[T], used: int, items: NDArray[T]) -> NDArray[T]:
+    """Write `items` after the first `used` entries, doubling the buffer if it is too small."""
+    end = used + len(items)
+    if end > len(buffer):
+        larger = np.empty(2 * end, buffer.dtype)
+        larger[:used] = buffer[:used]
+        buffer = larger
+    buffer[used:end] = items
+    return buffer
 
 
 @kernel
@@ -88,14 +106,18 @@ def _most_compatible(
     least_correlation: float,
     threshold: float,
 ) -> int:
-    best, bar = len(mascot_outputs), threshold
+    """The mascot with the highest compatibility (equation 3), or their number if none qualifies.
+
+    `outputs` has shape (n_values,), and `mascot_outputs` has shape (n_mascots, n_values).
+    """
+    best, required = len(mascot_outputs), threshold
     for i in range(len(mascot_outputs)):
         semantic = correlation(outputs, mascot_outputs[i])
         semantic = semantic if semantic >= least_correlation else 0.0
-        # Comparing structure is the dearer half, so skip it where even a match would not do.
-        if compatibility(1.0, semantic, c1, c2) >= bar:
+        # Skip the costly structural comparison if even identical genes would not be enough.
+        if compatibility(1.0, semantic, c1, c2) >= required:
             structural = structural_similarity(genes, mascot_genes[bounds[i] : bounds[i + 1]])
             delta = compatibility(structural, semantic, c1, c2)
-            if delta >= bar:
-                best, bar = i, delta
+            if delta >= required:
+                best, required = i, delta
     return best

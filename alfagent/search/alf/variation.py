@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from alfagent.config import ALFConfig
 from alfagent.genome import (
@@ -25,13 +26,16 @@ from alfagent.search.alf import equations
 
 # Without FBGO, rates are those of an individual half way to the threshold.
 CONSTANT_PROGRESS = 0.5
-# A new node's bias is small beside its weights, or it would drown out what the node sees.
+# A new node's bias is drawn smaller than its weights, so that its inputs decide its output.
 BIAS_SCALE = 0.05
+# Up to this many possible connections, sources are drawn for all nodes at once by sorting random
+# keys. That costs time and memory for each possible connection, so larger layers draw node by node.
+MAX_SORTED_KEYS = 250_000
 
 
 @dataclass(frozen=True)
 class Variation:
-    """The operators, for genomes of one shape of input and output."""
+    """The genetic operators, for genomes with these numbers of inputs and outputs."""
 
     n_inputs: int
     n_outputs: int
@@ -42,12 +46,13 @@ class Variation:
         """An input and an output layer, with one layer connection of random weights."""
         genome = Genome.unconnected([Layer(1 + self.n_inputs), Layer(self.n_outputs)])
         outputs = range(self.n_outputs)
-        return _feed(genome, INPUT, OUTPUT, outputs, self.config.initial_fan_in, 1.0, rng)
+        return _connect(genome, INPUT, OUTPUT, outputs, self.config.initial_fan_in, 1.0, rng)
 
     def cross(self, fitter: Genome, weaker: Genome, fitter_share: float, rng: Generator) -> Genome:
-        """Each cell comes from the fitter parent with its share of the two parents' fitness.
+        """Uniform crossover: each weight is the fitter parent's with probability `fitter_share`.
 
-        A cell that one parent lacks is a zero there, so disjoint genes follow the same rule.
+        A connection that one parent lacks counts as a zero weight there, so disjoint genes follow
+        the same rule.
         """
         genes, first, second = align(
             fitter.genes, fitter.weights, weaker.genes, weaker.weights, 0.0
@@ -65,7 +70,7 @@ class Variation:
     def mutate(
         self, genome: Genome, progress: float, rng: Generator
     ) -> tuple[Genome, tuple[str, ...]]:
-        """The mutant, and the kinds of mutation that made it."""
+        """The mutant, and the kinds of mutation applied. `progress` is the paper's F / f_t."""
         config = self.config
         progress = progress if config.fbgo else CONSTANT_PROGRESS
         deviation = equations.weight_deviation(progress)
@@ -109,7 +114,7 @@ class Variation:
     def _add_nodes(
         self, genome: Genome, count: int, deviation: float, rng: Generator, layer: int | None = None
     ) -> Genome:
-        """Add nodes to a hidden layer, each fed from one layer and feeding one node."""
+        """Add nodes to a hidden layer, each with inputs from one layer and one output."""
         if layer is None:
             layer = 1 + pick(rng, max(1, len(genome.layers) - 2))
         first = 0 if layer == len(genome.layers) - 1 else genome.layer(layer).size
@@ -121,7 +126,7 @@ class Variation:
         source, target = sources[pick(rng, len(sources))], targets[pick(rng, len(targets))]
         added = range(first, first + count)
         genome = genome.with_nodes(layer, count, Activation.SIGMOID)
-        genome = _feed(genome, source, layer, added, self.config.node_fan_in, deviation, rng)
+        genome = _connect(genome, source, layer, added, self.config.node_fan_in, deviation, rng)
         outgoing = [gene(node(layer, index), _any_node(genome, target, rng)) for index in added]
         return genome.with_cells(outgoing, rng.normal(0, deviation, count))
 
@@ -138,13 +143,14 @@ class Variation:
         _, target = free[pick(rng, len(free))]
         size = genome.layer(target).size
         fed = rng.permutation(size)[:count].tolist()
-        return _feed(genome, source, target, fed, self.config.node_fan_in, deviation, rng)
+        return _connect(genome, source, target, fed, self.config.node_fan_in, deviation, rng)
 
     def _possible_links(self, genome: Genome) -> list[tuple[int, int]]:
         links = itertools.product(genome.layer_ids, genome.layer_ids[1:])
         return [(source, target) for source, target in links if self.recurrent or source < target]
 
     def _density(self, genome: Genome) -> float:
+        """The paper's E / E_full: the share of the possible connections that exist."""
         links = self._possible_links(genome)
         cells = sum(
             genome.layer(source).size * genome.layer(target).size for source, target in links
@@ -153,7 +159,7 @@ class Variation:
 
 
 def pick(rng: Generator, count: int) -> int:
-    """A random index, in a fifth of the time that `rng.integers` takes."""
+    """A random index below `count`. For one number this is much faster than `rng.integers`."""
     return int(rng.random() * count)
 
 
@@ -161,7 +167,7 @@ def _any_node(genome: Genome, layer: int, rng: Generator) -> int:
     return int(node(layer, pick(rng, genome.layer(layer).size)))
 
 
-def _feed(
+def _connect(
     genome: Genome,
     source: int,
     target: int,
@@ -170,11 +176,23 @@ def _feed(
     deviation: float,
     rng: Generator,
 ) -> Genome:
-    """Connect each of some nodes of layer `target` to `fan_in` random nodes of layer `source`."""
-    order = rng.random((len(indices), genome.layer(source).size))
-    if source == INPUT:
-        order[:, BIAS] = -1  # always among them
-    columns = order.argsort(axis=1)[:, : fan_in + (source == INPUT)]
+    """Connect the nodes `indices` of layer `target` to `fan_in` random nodes of `source` each."""
+    columns = _draw_sources(len(indices), genome.layer(source).size, fan_in, source == INPUT, rng)
     genes = gene(node(source, columns), node(target, np.array(indices)[:, None])).ravel()
     scales = np.where((columns.ravel() == BIAS) & (source == INPUT), BIAS_SCALE, 1)
     return genome.with_cells(genes, rng.normal(0, deviation * scales))
+
+
+def _draw_sources(
+    n_targets: int, n_sources: int, fan_in: int, with_bias: bool, rng: Generator
+) -> NDArray[np.int64]:
+    """A row of up to `fan_in` distinct source indices for each target, after the bias if asked."""
+    if n_targets * n_sources <= MAX_SORTED_KEYS:
+        keys = rng.random((n_targets, n_sources))
+        if with_bias:
+            keys[:, BIAS] = -1  # sorts first
+        return keys.argsort(axis=1)[:, : fan_in + with_bias]
+    n_choices = n_sources - with_bias
+    count = min(fan_in, n_choices)
+    rows = np.array([rng.choice(n_choices, count, replace=False) for _ in range(n_targets)])
+    return np.insert(rows + 1, 0, BIAS, axis=1) if with_bias else rows
