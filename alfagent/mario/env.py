@@ -32,10 +32,11 @@ type Info = dict[str, Any]
 
 
 class MarioEnv(gym.Env[Floats, Any]):
-    """What the backends share. Each brings `ram`, `_episode`, `_restart` and `_advance`."""
+    """The base of both backends. Each provides `ram`, `_episode`, `_restart` and `_advance`."""
 
     success_key = "flag_get"
-    # Stands in for f_t, which is not known before a stage is cleared. The paper's are near it.
+    # The fitness threshold f_t: about the length of a stage in pixels. The true length is not
+    # known until the stage is cleared.
     nominal_threshold = 3200.0
 
     ram: Ram
@@ -87,7 +88,7 @@ class MarioEnv(gym.Env[Floats, Any]):
 
 
 class HeadlessMario(MarioEnv):
-    """On the recompiled ROM. It draws nothing."""
+    """The backend that runs the recompiled ROM. It renders nothing, and supports snapshots."""
 
     repairable = True
 
@@ -125,7 +126,7 @@ class HeadlessMario(MarioEnv):
 
 
 class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
-    """Over gym-super-mario-bros's own environment, driven through `reset` and `step` alone."""
+    """The backend that wraps gym-super-mario-bros's environment, through its public interface."""
 
     def __init__(self, stage: Stage, settings: Settings, render_mode: str | None) -> None:
         stock = SuperMarioBrosEnv(stage.lost_levels, (stage.world, stage.number), render_mode)
@@ -152,7 +153,7 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
         for _ in range(self.settings.start_episode(self._episode, self.np_random)):
             self.env.step(0)
         rules.begin(self.ram, self._episode)
-        self._show()
+        self._update_window()
 
     def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
         buttons = rules.buttons_of(action)
@@ -160,12 +161,12 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
             _, _, ended, _, info = self.env.step(rules.press(self._episode, buttons))
             if ended:
                 break
-        self._show()
+        self._update_window()
         observe(self.ram, observation)
         status = CLEARED if info["flag_get"] else DIED if ended else PLAYING
-        return rules.settle(self.ram, self._episode, status)
+        return rules.finish_step(self.ram, self._episode, status)
 
-    def _show(self) -> None:
+    def _update_window(self) -> None:
         if self.render_mode == "human":  # Gymnasium's windows update themselves; nes-py's do not
             self.env.render()
 
@@ -181,7 +182,7 @@ def make_mario(
     patience: int = DEFAULT_PATIENCE,
     render_mode: str | None = None,
 ) -> MarioEnv:
-    """One stage, with 80 tile values to see, six buttons, and a reward for progress.
+    """One stage, with an observation of 80 tile values, six buttons, and a reward for progress.
 
     Args:
         env_id: a stage of gym-super-mario-bros, such as "SuperMarioBros-4-2-v0".
@@ -189,8 +190,9 @@ def make_mario(
         frame_skip: the frames for which an action is held.
         noop_max: start with 1 to this many idle frames.
         sticky_action_prob: the chance, on each frame, that the last frame's buttons stay.
-        motion: add four inputs: speed across and down, on the ground, and A held.
-        patience: truncate the episode after this many frames without new or higher ground.
+        motion: add four inputs: horizontal and vertical speed, on the ground, and A held.
+        patience: truncate the episode after this many frames without progress, which is a new
+            furthest point or standing higher than before.
         render_mode: "human" or "rgb_array".
     """
     env_id = str(env_id).removeprefix(NAMESPACE)
@@ -229,7 +231,7 @@ def _on_backend(
 
 
 for _env_id in PLAYABLE_IDS:
-    # No wrappers: they would hide the snapshots, and the environment checks its own order.
+    # No wrappers: they would hide the snapshots, and `step` itself checks for a reset.
     gym.register(
         NAMESPACE + _env_id,
         entry_point="alfagent.mario:make_mario",

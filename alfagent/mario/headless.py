@@ -1,4 +1,4 @@
-"""gym-super-mario-bros's single-stage environment, played on the headless core.
+"""gym-super-mario-bros's single-stage environment, reproduced on the headless core.
 
 The stock environment does more than emulate: it writes to RAM and runs extra frames to skip the
 start screen and the animations between areas. These kernels do the same, so that RAM stays equal.
@@ -59,7 +59,7 @@ def step_frame(core: int, console: Console, buttons: int) -> int:
     if 1 < console[memory.AREA_CHANGE_TIMER] < 255:
         console[memory.AREA_CHANGE_TIMER] = 1
     for _ in range(MAX_SKIPPED_FRAMES):
-        if not _is_occupied(console):
+        if not _is_in_cut_scene(console):
             return PLAYING
         console[memory.INTRO_TIMER] = 0
         run_frame(core, console, 0)
@@ -67,13 +67,13 @@ def step_frame(core: int, console: Console, buttons: int) -> int:
 
 
 @kernel
-def _is_occupied(ram: Ram) -> bool:
+def _is_in_cut_scene(ram: Ram) -> bool:
     animated = ram[memory.PLAYER_STATE] < _IN_CONTROL and not is_dead(ram)
     return bool(animated or ram[memory.GAME_MODE] == _VICTORY_MODE)
 
 
 def boot(core: int, world: int, stage: int, area: int) -> Console:
-    """The console that the stock environment's `reset` restores. All three count from 1."""
+    """The state that the stock environment's `reset` restores. The arguments count from 1."""
     console = new_console()
     if not _start_stage(core, console, world, stage, area):
         raise ValueError(f"stage {world}-{stage} does not start in area {area} of this ROM")

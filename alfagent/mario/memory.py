@@ -7,7 +7,7 @@ from alfagent.runtime.jit import kernel
 
 type Ram = NDArray[np.uint8]
 
-# Each of these is Mario's. The object in slot n has the byte at 1 + n after it.
+# Mario's addresses. For the object in slot n, add 1 + n.
 FOOTING = 0x001D  # 0 on the ground; for an object, its state
 X_SPEED = 0x0057
 X_PAGE = 0x006D
@@ -28,7 +28,7 @@ HELD_JUMP = 0x000A  # bit 7: A was down on the last frame
 PLAYER_STATE = 0x000E
 AREA_POINTER = 0x00E7
 SPRITES = 0x0200  # 64 of: y, tile, attributes, x
-BLOCKS = 0x0500  # a ring of two pages, each 13 rows of 16
+BLOCKS = 0x0500  # a ring buffer of two pages, each 13 rows of 16
 BLOCK_ROWS = 13
 HIDDEN_COIN_BLOCK = 0x5F
 SMALL_LIFTS = 0x06CC
@@ -50,7 +50,7 @@ CLOCK_DIGITS = 0x07F8
 
 @kernel
 def word(ram: Ram, high: int, low: int) -> int:
-    """Signed, because a step past the left or top edge wraps around."""
+    """A 16-bit value. It is signed, because a step past the left or top edge wraps around."""
     return int(np.int8(ram[high])) * 256 + int(ram[low])
 
 
@@ -68,5 +68,5 @@ def y_of(ram: Ram, index: int) -> int:
 
 @kernel
 def block_at(ram: Ram, column: int, row: int) -> int:
-    """Row 0 is 32 pixels from the top. Columns far from the screen are stale."""
+    """A block's id. Row 0 is 32 pixels from the top. Columns far from the screen are stale."""
     return int(ram[BLOCKS + ((column >> 4 & 1) * BLOCK_ROWS + row) * 16 + (column & 15)])

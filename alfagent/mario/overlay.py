@@ -15,7 +15,7 @@ type Picture = NDArray[np.uint8]
 PANEL_WIDTH, MARGIN, BLOCK, KEY = 144, 12, 12, 16  # in the console's pixels
 _GRID_TOP, _KEYS_TOP = 32, 160
 _BACKGROUND, _RELEASED, _PRESSED = (16, 16, 20), (70, 70, 80), (255, 214, 64)
-# Red for what hurts, and from green to white for ever more solid ground.
+# Enemies are red. Items and terrain run from green to white as their value rises.
 _COLOUR_SCALE = {
     -1.0: (255, 40, 40),
     -0.1: (120, 40, 44),
@@ -37,26 +37,29 @@ _KEYS = {
 
 
 class Overlay(gym.Wrapper[Floats, Any, Floats, Any]):
-    """Over `make_mario(..., render_mode="rgb_array")`. It changes only what `render` returns."""
+    """A wrapper for `make_mario(..., render_mode="rgb_array")`. It changes only `render`."""
 
-    _seen: Floats
+    _observation: Floats
     _pressed: Any
 
     def reset(self, **arguments: Any) -> Any:
-        self._seen, self._pressed = np.zeros(N_TILE_INPUTS, np.float32), np.zeros(len(BUTTONS))
-        self._seen, info = self.env.reset(**arguments)
-        return self._seen, info
+        self._observation, self._pressed = (
+            np.zeros(N_TILE_INPUTS, np.float32),
+            np.zeros(len(BUTTONS)),
+        )
+        self._observation, info = self.env.reset(**arguments)
+        return self._observation, info
 
     def step(self, action: Any) -> Any:
         self._pressed = action
         result = self.env.step(action)
-        self._seen = result[0]
+        self._observation = result[0]
         return result
 
     def render(self) -> Any:
         game = np.asarray(self.env.render())
         panel = np.full((len(game), PANEL_WIDTH, 3), _BACKGROUND, np.uint8)
-        _draw_tiles(panel[_GRID_TOP:, MARGIN:], self._seen[:N_TILE_INPUTS])
+        _draw_tiles(panel[_GRID_TOP:, MARGIN:], self._observation[:N_TILE_INPUTS])
         _draw_buttons(panel[_KEYS_TOP:, MARGIN:], self._pressed)
         return np.hstack([game, panel])
 

@@ -1,4 +1,4 @@
-"""The rules of an episode: buttons, reward, its end, and places. Both backends call these."""
+"""The rules of an episode: buttons, reward, termination and places. Both backends use them."""
 
 from typing import Any
 
@@ -16,13 +16,16 @@ _BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
 
 
 def _actions(moves: list[str]) -> Doubles:
-    """What the search tries, as often as each is listed. Up does nothing that it needs."""
+    """Target actions for frontier search, of shape (len(moves), 6).
+
+    A move that is listed more often is drawn more often. Up is never needed, so it is NaN.
+    """
     return np.array([[np.nan] + [key in move.split() for key in BUTTONS[1:]] for move in moves])
 
 
 _RUNS = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
 RUNNING_ACTIONS = _actions([*_RUNS, "right", "down"])
-# Where timing is unsure, walking is safer: a running jump lands beyond what Mario can see.
+# Under perturbation walking is safer, because a running jump lands outside the observation.
 _WALKS = 4 * ["right"] + 6 * ["right A"] + 2 * ["left", "", "right B", "right B A"]
 WALKING_ACTIONS = _actions([*_WALKS, "left A", "A", "down"])
 
@@ -33,7 +36,7 @@ _MAX_AREAS = 8
 _STANDING_SPEED, _WALKING_SPEED = 8, 24  # above the second, a jump goes a block higher
 _LONGEST_WALK_BACK = 512  # pixels; the screen does not scroll left
 
-# What the rules remember of an episode. It holds no pointers, so it can be copied as bytes.
+# The state of an episode outside the console. It holds no pointers, so it is copied as bytes.
 EPISODE_STATE = np.dtype(
     [
         ("frame_skip", np.int64),
@@ -52,17 +55,19 @@ EPISODE_STATE = np.dtype(
         ("furthest", np.int32, _MAX_AREAS),
     ]
 )
-type EpisodeState = Any  # one LEDGER record
+type EpisodeState = Any  # one record of dtype EPISODE_STATE
 
 
 @kernel
 def begin(ram: Ram, episode: EpisodeState) -> None:
+    """Record the stage and the score at the start of an episode."""
     episode["stage"] = word(ram, memory.WORLD, memory.STAGE)
     episode["score"] = _score(ram, episode)
 
 
 @kernel
 def buttons_of(action: Doubles) -> int:
+    """The controller's byte for an action of shape (6,)."""
     buttons = 0
     for i, bit in enumerate(_BUTTON_BITS):
         buttons |= bit if action[i] > 0 else 0
@@ -71,9 +76,9 @@ def buttons_of(action: Doubles) -> int:
 
 @kernel
 def press(episode: EpisodeState, buttons: int) -> int:
-    """The buttons that reach the console on the next frame: by chance, the last frame's."""
+    """Count a frame and return its buttons: with sticky actions, sometimes the last frame's."""
     episode["frame"] += 1
-    # SplitMix64 of the frame's number: an episode's luck does not depend on what was played.
+    # SplitMix64 of the frame's number, so that the noise does not depend on the actions taken.
     mixed = episode["noise_seed"] + np.uint64(episode["frame"]) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -83,7 +88,7 @@ def press(episode: EpisodeState, buttons: int) -> int:
 
 
 @kernel
-def settle(ram: Ram, episode: EpisodeState, status: int) -> tuple[float, int]:
+def finish_step(ram: Ram, episode: EpisodeState, status: int) -> tuple[float, int]:
     """The reward and the status after a step whose last frame had this status."""
     if word(ram, memory.WORLD, memory.STAGE) != episode["stage"]:
         return 0.0, DIED  # a warp zone leads to another stage's flag
@@ -97,7 +102,7 @@ def settle(ram: Ram, episode: EpisodeState, status: int) -> tuple[float, int]:
 
 @kernel
 def _score(ram: Ram, episode: EpisodeState) -> float:
-    """Equations 10 and 11: pixels of new ground, with height to break ties in water.
+    """Equations 10 and 11: horizontal progress in pixels, with height to break ties in water.
 
     Each area has its own furthest point, so a pipe does not undo progress and a loop adds none.
     """
@@ -116,7 +121,7 @@ def _score(ram: Ram, episode: EpisodeState) -> float:
         )
     episode["behind"] = episode["furthest"][slot] - x
     height = min(max(255 - y_of(ram, 0), 0), 255)
-    if ram[memory.FOOTING] == 0 and height > episode["footing"]:  # some ways on start with a climb
+    if ram[memory.FOOTING] == 0 and height > episode["footing"]:  # some routes start with a climb
         episode["gain_frame"], episode["footing"] = episode["frame"], height
     return float(episode["progress"] + (height / 256 if ram[memory.SWIMMING] else 0.0))
 
@@ -128,9 +133,9 @@ def _area(ram: Ram) -> int:
 
 @kernel
 def place_of(ram: Ram, behind: int) -> int:
-    """A patch of the stage, with Mario's gait and the state of the maze.
+    """The cell for frontier search: Mario's coarse position and speed, and the maze's state.
 
-    Mid-jump is no place to set out from, and nor is where a wrong turn has sent Mario back to.
+    There is none in mid-jump, or after a wrong turn in a maze has sent Mario back.
     """
     if (ram[memory.FOOTING] != 0 and not ram[memory.SWIMMING]) or behind > _LONGEST_WALK_BACK:
         return NO_PLACE
@@ -139,7 +144,7 @@ def place_of(ram: Ram, behind: int) -> int:
         place = place << 8 | int(ram[address])
     column, speed = max(x_of(ram, 0), 0) >> 4, np.int8(ram[memory.X_SPEED])
     place = place << 2 | int(speed > -_STANDING_SPEED) + int(speed > _WALKING_SPEED)
-    place = place << 2 | _hidden_blocks_near(ram, column) & 3  # a found one is a new foothold
+    place = place << 2 | _hidden_blocks_near(ram, column) & 3  # a revealed one is a platform
     return (place << 10 | column) << 4 | (y_of(ram, 0) // 32 & 15)
 
 

@@ -14,6 +14,8 @@ DEFAULT_PATIENCE = 120
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of `make_mario` that change the episodes."""
+
     frame_skip: int = setting(4, 1, 60)
     noop_max: int = setting(0, 0, 600)
     sticky_action_prob: float = setting(0.0, 0, 0.99)
@@ -32,10 +34,10 @@ class Settings:
         return bool(self.noop_max or self.sticky_action_prob)
 
     def start_episode(self, episode: EpisodeState, rng: Generator) -> int:
-        """Clear a ledger for a new episode and draw its luck. Returns the idle frames to run."""
+        """Reset the episode state and draw its noise seed. Returns the idle frames to run."""
         episode.setfield(np.zeros((), EPISODE_STATE), EPISODE_STATE)
         episode["frame_skip"], episode["patience"] = self.frame_skip, self.patience
-        if not self.perturbed:  # an untouched generator shows that the seed does not matter
+        if not self.perturbed:  # drawing nothing lets the environment be seen as deterministic
             return 0
         episode["stickiness"], episode["noise_seed"] = self.sticky_action_prob, rng.integers(2**63)
         return int(rng.integers(1, self.noop_max + 1)) if self.noop_max else 0

@@ -19,7 +19,7 @@ from alfagent.policies.network import Doubles, Network, act
 from alfagent.records import SNAPSHOT_INTERVAL, Trajectory
 from alfagent.runtime.jit import kernel
 
-type Game = NDArray[np.uint8]  # a console and then a ledger, so that a snapshot is one copy
+type Game = NDArray[np.uint8]  # the console, then the episode state: a snapshot is one copy
 
 GAME_SIZE = CONSOLE_SIZE + EPISODE_STATE.itemsize
 
@@ -36,7 +36,7 @@ def _powered_on(stage: Stage) -> tuple[int, Console]:
 
 @dataclass(frozen=True)
 class Simulator:
-    """It holds no game of its own, so threads can share it and processes can be sent it."""
+    """Plays episodes of one stage. It is stateless, so it is thread-safe and can be pickled."""
 
     stage: Stage
     settings: Settings
@@ -53,6 +53,7 @@ class Simulator:
         rules.begin(game, episode)
 
     def start(self, seed: int) -> Game:
+        """The snapshot after `reset(seed=seed)`."""
         game = np.empty(GAME_SIZE, np.uint8)
         self.reset(game, np.random.default_rng(seed))
         return game
@@ -60,6 +61,7 @@ class Simulator:
     def play(
         self, snapshot: Game, network: Network, values: Floats, max_steps: int, enough: float
     ) -> Trajectory:
+        """Play from `snapshot` until the episode ends or its return reaches `enough`."""
         game = snapshot.copy()
         max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
         inputs, places, actions, rewards, snapshots, status = _play(
@@ -72,14 +74,14 @@ class Simulator:
 def step(
     core: int, game: Game, episode: EpisodeState, action: Doubles, inputs: Floats
 ) -> tuple[float, int]:
-    """Hold the buttons for one step, and fill in what is seen next. Returns reward and status."""
+    """Take one step and write the next observation into `inputs`. Returns reward and status."""
     buttons, status = rules.buttons_of(action), PLAYING
     for _ in range(episode["frame_skip"]):
         status = step_frame(core, game, rules.press(episode, buttons))
         if status != PLAYING:
             break
     observe(game, inputs)
-    return rules.settle(game, episode, status)
+    return rules.finish_step(game, episode, status)
 
 
 @kernel

@@ -1,13 +1,15 @@
 """Which ids of gym-super-mario-bros are stages that can be played, and why the others are not."""
 
+import functools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import gym_super_mario_bros
 import gymnasium as gym
-from gym_super_mario_bros import _roms
 
 from alfagent.errors import InputError, did_you_mean
+from alfagent.nes import CoreUnavailableError
 
 NAMESPACE = "alfagent/"
 LOST_LEVELS_WORLDS = 4
@@ -20,11 +22,14 @@ MISSING_WORLD = (
     "and loads another stage under the name of any later one."
 )
 
-_SPECS = {
-    env_id: spec
-    for env_id, spec in gym.registry.items()
-    if str(spec.entry_point).startswith(f"{gym_super_mario_bros.__name__}:")
-}
+_FIRST_STAGE, _FIRST_LOST_LEVEL = "SuperMarioBros-1-1-v0", "SuperMarioBros2-1-1-v0"
+_TASKS = {task.env_id: task for task in gym_super_mario_bros.all_tasks(include_aliases=True)}
+# The form of the package's ids, present and past. The version may have been left out.
+_ID_FORM = re.compile(
+    r"SuperMarioBros(?P<game>2USA|2|3)??(?P<random>RandomStages)?"
+    r"(?:-?(?P<stage>[0-9A-D]-[0-9]))?(?:-v(?P<version>[0-9]+))?"
+)
+_REMOVED_VERSIONS = ("1", "2", "3")  # ROMs with simplified graphics
 
 
 class Stage(NamedTuple):
@@ -34,37 +39,74 @@ class Stage(NamedTuple):
 
     @property
     def rom(self) -> Path:
-        return Path(_roms.smb2jp_rom_path() if self.lost_levels else _roms.smb1_rom_path())
+        """The ROM file that gym-super-mario-bros installed."""
+        return packaged_rom(f"super-mario-bros{'-lost-levels' * self.lost_levels}.nes")
 
     @property
     def area(self) -> int:
-        return int(_roms.decode_target((self.world, self.number), self.lost_levels)[2])
+        """The game's number for the area of its world in which the stage starts, from 1."""
+        # In these worlds, the cut scene before the second stage counts as an area.
+        worlds = (1, 3) if self.lost_levels else (1, 2, 4, 7)
+        return self.number + (self.world in worlds and self.number >= 2)
+
+
+@functools.cache
+def packaged_rom(name: str) -> Path:
+    """Find a ROM among the data files of gym-super-mario-bros, which has no public accessor."""
+    for path in Path(gym_super_mario_bros.__file__).parent.rglob(name):
+        return path
+    raise CoreUnavailableError(f"gym-super-mario-bros has no ROM named {name}")
 
 
 def is_mario_id(env_id: str) -> bool:
-    return env_id.removeprefix(NAMESPACE) in _SPECS
+    """Whether the id is one of gym-super-mario-bros, or has that form and is not registered.
+
+    `stage_of` accepts each of these, or says what to use instead.
+    """
+    name = env_id.removeprefix(NAMESPACE)
+    return name in _TASKS or (name not in gym.registry and bool(_ID_FORM.fullmatch(name)))
 
 
 def _refusal(env_id: str) -> str | None:
-    spec = _SPECS[env_id]
-    if not str(spec.entry_point).endswith(":SuperMarioBrosEnv"):
-        return OTHER_GAME
-    if "target" not in spec.kwargs:
-        example = env_id.replace("-v0", "-1-1-v0")
+    """Why a registered id cannot be played, or None if it can."""
+    task = _TASKS[env_id]
+    if task.game not in ("smb1", "lost_levels"):
+        return f"{OTHER_GAME} Use a stage such as {_FIRST_STAGE}."
+    if not task.single_stage:
+        example = _FIRST_LOST_LEVEL if task.game == "lost_levels" else _FIRST_STAGE
         return f"It is the whole game, and an agent learns one stage, such as {example}."
-    if spec.kwargs.get("lost_levels") and spec.kwargs["target"][0] > LOST_LEVELS_WORLDS:
-        return MISSING_WORLD
+    if task.game == "lost_levels" and task.world > LOST_LEVELS_WORLDS:
+        return f"{MISSING_WORLD} Use a stage such as {_FIRST_LOST_LEVEL}."
     return None
 
 
-PLAYABLE_IDS = [env_id for env_id in _SPECS if _refusal(env_id) is None]
+PLAYABLE_IDS = [env_id for env_id in _TASKS if _refusal(env_id) is None]
 
 
 def stage_of(env_id: str) -> Stage:
-    if env_id not in _SPECS:
-        raise InputError(f"{env_id!r} is no Mario stage.{did_you_mean(str(env_id), PLAYABLE_IDS)}")
+    """The stage with this id. For any other id, an InputError names one that can be played."""
+    if env_id not in _TASKS:
+        raise InputError(_why_unknown(env_id))
     if reason := _refusal(env_id):
         raise InputError(f"{env_id} cannot be used. {reason}")
-    arguments = _SPECS[env_id].kwargs
-    world, number = arguments["target"]
-    return Stage(world, number, arguments.get("lost_levels", False))
+    task = _TASKS[env_id]
+    return Stage(task.world, task.stage, task.game == "lost_levels")
+
+
+def _why_unknown(env_id: str) -> str:
+    parts = _ID_FORM.fullmatch(env_id)
+    example = f"SuperMarioBros{parts['game'] or ''}-{parts['stage'] or '1-1'}-v0" if parts else ""
+    if example not in PLAYABLE_IDS:
+        example = _FIRST_STAGE
+    if parts and parts["random"]:
+        return (
+            f"{env_id} was removed from gym-super-mario-bros, with all of its random-stage ids. "
+            f"Name a stage, such as {example}."
+        )
+    if parts and parts["version"] in _REMOVED_VERSIONS:
+        return (
+            f"{env_id} does not exist: gym-super-mario-bros removed versions v1 to v3, which "
+            f"changed only the graphics. Use a stage of v0, such as {example}."
+        )
+    hint = did_you_mean(example if parts else env_id, PLAYABLE_IDS)
+    return f"Unknown environment {env_id!r}.{hint or f' Use a stage such as {example}.'}"

@@ -67,7 +67,7 @@ _CASTLE = 3
 
 @kernel
 def observe(ram: Ram, inputs: Floats) -> None:
-    """Fill the first 80 inputs, row by row from the top left, and any others with motion."""
+    """Fill `inputs`, of shape (80,) or (84,): the blocks row by row, then the motion inputs."""
     tiles = np.zeros((2 * ROWS, 2 * COLUMNS), np.float32)
     # The view's corner, counted in tiles. Mario's own block is the lower half of his 32 pixels.
     left = ((x_of(ram, 0) + 4) >> 3) - 2 * BLOCKS_BEHIND
@@ -89,7 +89,7 @@ def observe(ram: Ram, inputs: Floats) -> None:
 
 @kernel
 def _draw_terrain(ram: Ram, tiles: Floats, left: int, top: int, screen: int) -> None:
-    # Off the screen the ring of blocks may be stale, so only what a player could see is drawn.
+    # Off the screen the block buffer may be stale, so only what a player could see is drawn.
     first, last = max(0, (screen >> 3) - left), min(2 * COLUMNS - 1, ((screen + 255) >> 3) - left)
     for y in range(2 * ROWS):
         row = ((top + y) >> 1) - 2

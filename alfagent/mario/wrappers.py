@@ -1,4 +1,4 @@
-"""Tile observations for users' own stacks of wrappers over gym-super-mario-bros."""
+"""Tile observations for a gym-super-mario-bros environment that the user wraps themselves."""
 
 import copy
 from typing import Any
@@ -30,6 +30,12 @@ class RamTileObservation(gym.ObservationWrapper[Floats, Any, Any], gym.utils.Rec
         self.observation_space = gym.spaces.Box(-1, 1, (self._n_inputs,), np.float32)
         self._closed = False
 
+    def reset(self, **arguments: Any) -> tuple[Floats, dict[str, Any]]:
+        observation, info = super().reset(**arguments)
+        # An environment that was not built by `gym.make` has no spec, and names its stage here.
+        _check_world(info.get("game") == "lost_levels", info.get("target_world"))
+        return observation, info
+
     def observation(self, observation: Any) -> Floats:
         inputs = np.empty(self._n_inputs, np.float32)
         observe(self._game.ram, inputs)
@@ -52,7 +58,11 @@ def _check_game(game: Any) -> None:
         raise InputError(OTHER_GAME)
     if not isinstance(game, SuperMarioBrosEnv | MarioEnv):
         raise InputError(f"RamTileObservation needs gym-super-mario-bros, not {game}.")
-    if isinstance(game, MarioEnv) or not game._lost_levels:
-        return
-    if (game._target_world or 1) > LOST_LEVELS_WORLDS:
+    arguments = game.spec.kwargs if game.spec else {}
+    if target := arguments.get("target"):
+        _check_world(arguments.get("lost_levels", False), target[0])
+
+
+def _check_world(lost_levels: bool, world: int | None) -> None:
+    if lost_levels and (world or 1) > LOST_LEVELS_WORLDS:
         raise InputError(MISSING_WORLD)

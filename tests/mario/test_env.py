@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ from toy_envs import STAGE, learner, run_python
 from alfagent import ALF
 from alfagent.errors import InputError
 from alfagent.mario import make_mario
+from alfagent.mario.stages import PLAYABLE_IDS, is_mario_id
 
 RIGHT = [0, 0, 0, 1, 0, 1]
 SETTINGS = {"frame_skip": 3, "noop_max": 5, "sticky_action_prob": 0.2, "motion": True}
@@ -72,17 +74,48 @@ def test_each_picture_is_a_copy():
         assert not np.shares_memory(env.render(), env.render())
 
 
-def test_an_agent_keeps_its_senses_on_another_stage():
+def test_an_agent_keeps_its_frame_skip_and_inputs_on_another_stage():
     model = learner(make_mario(STAGE, **SETTINGS))
     model.set_env("SuperMarioBros-1-2-v0")
     settings = model.get_env().settings
     assert (settings.frame_skip, settings.motion, settings.perturbed) == (3, True, False)
 
 
-@pytest.mark.parametrize("env_id", ["SuperMarioBros-v0", "SuperMarioBros3-v0", "Mario"])
-def test_what_is_no_stage_is_refused(env_id):
-    with pytest.raises(InputError):
-        make_mario(env_id)
+@pytest.mark.parametrize(
+    ("env_id", "cause", "suggested"),
+    [
+        ("SuperMarioBrosRandomStages-v0", "removed", STAGE),
+        ("SuperMarioBrosRandomStages-v3", "removed", STAGE),
+        ("SuperMarioBrosRandomStages", "removed", STAGE),
+        ("SuperMarioBros-v2", "removed", STAGE),
+        ("SuperMarioBros-4-2-v1", "removed", "SuperMarioBros-4-2-v0"),
+        ("SuperMarioBros2-3-v3", "removed", "SuperMarioBros-2-3-v0"),
+        ("SuperMarioBros2-v1", "removed", "SuperMarioBros2-1-1-v0"),
+        ("SuperMarioBros-v0", "whole game", STAGE),
+        ("SuperMarioBros3-v0", "different games", STAGE),
+        ("SuperMarioBros2-5-1-v0", "worlds 1 to 4", "SuperMarioBros2-1-1-v0"),
+        ("SuperMarioBros", "Unknown", STAGE),
+        ("SuperMarioBros-4-2", "Unknown", "SuperMarioBros-4-2-v0"),
+        ("SuperMarioBros-9-1-v0", "Unknown", STAGE),
+    ],
+)
+@pytest.mark.parametrize("make", [make_mario, learner])
+def test_a_refused_id_gets_its_cause_and_a_playable_stage(make, env_id, cause, suggested):
+    with pytest.raises(InputError, match=cause) as refusal:
+        make(env_id)
+    assert re.findall(r"SuperMario[\w-]+", str(refusal.value))[-1] == suggested
+    assert suggested in PLAYABLE_IDS
+
+
+def test_an_unrelated_name_gets_a_playable_stage():
+    with pytest.raises(InputError, match=STAGE):
+        make_mario("Mario")
+
+
+def test_a_removed_id_that_the_user_registers_is_theirs(monkeypatch):
+    env_id = "SuperMarioBrosRandomStages-v0"
+    monkeypatch.setitem(gym.registry, env_id, gym.spec("CartPole-v1"))
+    assert not is_mario_id(env_id)
 
 
 def test_a_saved_agent_clears_on_another_processor(mario_agent):

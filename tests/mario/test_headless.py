@@ -1,9 +1,6 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from gym_super_mario_bros import SuperMarioBrosEnv
-from gym_super_mario_bros._roms import decode_target, smb1_rom_path, smb2jp_rom_path
 
 from alfagent.mario.headless import (
     CLEARED,
@@ -15,6 +12,7 @@ from alfagent.mario.headless import (
     is_dying,
     step_frame,
 )
+from alfagent.mario.stages import PLAYABLE_IDS, Stage, stage_of
 from alfagent.nes import RAM_SIZE, load_core
 
 A, B, DOWN, RIGHT = 0x01, 0x02, 0x20, 0x80
@@ -29,8 +27,9 @@ class Twins:
     """One stage on both emulators, compared after every step."""
 
     def __init__(self, world: int, stage: int, *, lost_levels: bool = False) -> None:
-        self.core = load_core(Path(smb2jp_rom_path() if lost_levels else smb1_rom_path()))
-        self.console = boot(self.core, *decode_target((world, stage), lost_levels))
+        target = Stage(world, stage, lost_levels)
+        self.core = load_core(target.rom)
+        self.console = boot(self.core, world, stage, target.area)
         self.env = SuperMarioBrosEnv(lost_levels, (world, stage))
         self.env.reset()
         np.testing.assert_array_equal(self.console[:RAM_SIZE], self.env.ram)
@@ -46,9 +45,9 @@ class Twins:
         np.testing.assert_array_equal(self.console[:RAM_SIZE], ram)
         assert outcome == (CLEARED if info["flag_get"] else DIED if terminated else PLAYING)
         assert (is_dying(ram), is_dead(ram), flag_get(ram)) == (
-            self.env._is_dying,
-            self.env._is_dead,
-            self.env._flag_get,
+            info["is_dying"],
+            info["is_dead"],
+            info["flag_get"],
         )
         return outcome
 
@@ -75,6 +74,13 @@ def test_random_play_matches_the_stock_environment(
     for buttons in rng.choice([RIGHT, RIGHT | B, RIGHT | A | B, A, DOWN], 25):
         if twins.hold(int(buttons), 10) != PLAYING:
             break
+
+
+def test_every_stage_starts_as_in_the_stock_environment() -> None:
+    stages = set(map(stage_of, PLAYABLE_IDS))
+    assert len(stages) == 32 + 16
+    for world, number, lost_levels in stages:
+        Twins(world, number, lost_levels=lost_levels).env.close()
 
 
 def test_running_out_of_time_is_a_death() -> None:
@@ -123,7 +129,7 @@ def test_frames_in_which_the_game_lags_match(lost_levels: bool) -> None:
 
 
 def test_an_animation_that_never_ends_is_a_death() -> None:
-    core = load_core(Path(smb1_rom_path()))
+    core = load_core(Stage(1, 1, lost_levels=False).rom)
     console = boot(core, 1, 1, 1)
     console[PLAYER_STATE], console[PAUSED] = 0x03, 1  # halfway down a pipe
     assert step_frame(core, console, 0) == DIED

@@ -1,4 +1,4 @@
-"""The tiles and the reward, on memory written by hand."""
+"""The tiles and the reward, on synthetic RAM."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def move(ram):
     def move(x, y=GROUND, status=PLAYING, frames=4):
         put(ram, x, y)
         episode["frame"] += frames
-        return rules.settle(ram, episode, status)
+        return rules.finish_step(ram, episode, status)
 
     return move
 

@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gym_super_mario_bros import SuperMarioBrosEnv
 from gym_super_mario_bros.actions import SIMPLE_MOVEMENT
 from nes_py.wrappers import JoypadSpace
 from toy_envs import STAGE, learner
@@ -30,6 +31,15 @@ def test_no_wrapper_is_skipped():
     model = learner(lambda: gym.wrappers.TransformReward(make_mario(STAGE, patience=20), penalty))
     assert model.learn(3).best_fitness < 0
     assert model.num_timesteps == len(steps)
+
+
+def test_a_world_that_the_lost_levels_rom_lacks_is_refused():
+    with pytest.raises(InputError, match="worlds 1 to 4"):
+        RamTileObservation(gym.make("SuperMarioBros2-5-1-v0"))
+    with pytest.raises(InputError, match="worlds 1 to 4"):
+        RamTileObservation(SuperMarioBrosEnv(lost_levels=True, target=(5, 1))).reset()
+    RamTileObservation(gym.make("SuperMarioBros-5-1-v0")).reset()
+    RamTileObservation(gym.make("SuperMarioBros2-4-1-v0")).reset()
 
 
 def test_other_games_are_refused():
