@@ -1,8 +1,9 @@
 """ALF's encoding: layers, and at most one weight matrix from each layer to each other.
 
-Most cells of an evolved matrix are zero, which means no connection, so a genome keeps only the
-others. A *gene* is the address of a cell. Sorted genes line two genomes up in one pass, and list
-the inputs of each node in the order in which the network adds them.
+Most cells of an evolved matrix are zero, which means no connection, so the matrices are stored
+sparsely. A *gene* is the address of a cell: the target and source node packed into one integer.
+Genes are sorted, so two genomes align in one pass, and each node's inputs are adjacent and in the
+order in which the network sums them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,7 +38,7 @@ class Layer(NamedTuple):
     activation: Activation = Activation.SIGMOID
 
 
-# These four take whole numbers or arrays of them.
+# These four pack and unpack addresses. They take integers or arrays of integers.
 def node(layer: Any, index: Any) -> Any:
     return layer << 16 | index
 
@@ -58,9 +59,11 @@ def split_gene(genes: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Genome:
+    """A network's layers and connections. It is immutable: each change returns a new genome."""
+
     layers: tuple[Layer, ...]  # input, hidden ..., output
-    genes: Genes  # ascending
-    weights: Floats  # one for each gene, never zero
+    genes: Genes  # shape (n_connections,), ascending
+    weights: Floats  # shape (n_connections,), never zero
 
     @classmethod
     def unconnected(cls, layers: Sequence[Layer]) -> Self:
@@ -70,7 +73,7 @@ class Genome:
     def from_matrices(
         cls, layers: Sequence[Layer], matrices: Mapping[tuple[int, int], ArrayLike]
     ) -> Genome:
-        """Build from the paper's form: (source, target) layer ids to a matrix like `matrix`'s."""
+        """Build from dense matrices in the layout of `matrix`, keyed by (source, target) layer."""
         genome: Genome = cls.unconnected(layers)
         for (source, target), matrix in matrices.items():
             cells = np.asarray(matrix)
@@ -112,7 +115,7 @@ class Genome:
         return sorted((split_node(source)[0], split_node(target)[0]) for source, target in corners)
 
     def matrix(self, source: int, target: int) -> Floats:
-        """Rows are target nodes. From the input layer, the first column is the bias."""
+        """The dense weights, of shape (target size, source size). Input column 0 is the bias."""
         (source_layers, columns), (target_layers, rows) = map(split_node, split_gene(self.genes))
         inside = (source_layers == source) & (target_layers == target)
         matrix = np.zeros((self.layer(target).size, self.layer(source).size), np.float32)
@@ -140,7 +143,7 @@ class Genome:
         return Genome(tuple(layers), self.genes, self.weights)
 
     def validate(self) -> None:
-        """Refuse what compiled code, which checks no bounds, could not run safely."""
+        """Raise an InputError for a malformed genome, since the kernels check no bounds."""
         if not 2 <= len(self.layers) <= MAX_HIDDEN_LAYERS + 2:
             raise InputError(f"A genome has 2 to {MAX_HIDDEN_LAYERS + 2} layers.")
         if not all(1 <= layer.size <= MAX_LAYER_SIZE for layer in self.layers):
@@ -172,7 +175,10 @@ class Genome:
 def align(
     a: Genes, a_weights: Floats, b: Genes, b_weights: Floats, absent_in_b: float
 ) -> tuple[Genes, Floats, Floats]:
-    """The union of two sets of genes, with the weight that each side has for each of them."""
+    """The union of two sorted arrays of genes, and the weights of `a` and `b` for that union.
+
+    A gene that `a` lacks has the weight 0 there, and one that `b` lacks has `absent_in_b`.
+    """
     union = np.empty(len(a) + len(b), np.int64)
     from_a, from_b = np.empty(len(union), np.float32), np.empty(len(union), np.float32)
     i = j = n = 0

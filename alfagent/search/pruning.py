@@ -1,4 +1,4 @@
-"""Pruning, our addition: a winner loses every node and connection that it does not need."""
+"""Pruning by greedy backward elimination, for a genome that solves its task. Not in the paper."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,12 +9,12 @@ from alfagent.genome import OUTPUT, Genome, gene, node, split_gene, split_node
 
 
 def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
-    """Remove nodes, then connections, until no single removal leaves a winner.
+    """Remove nodes, then connections, until `still_wins` rejects every single removal.
 
-    The last genome for which `still_wins` was true acts just like the result.
+    The result acts exactly like the last genome that `still_wins` accepted.
     """
     genome = without_dead_ends(genome)
-    needed: set[bytes] = set()  # removals that failed since the last one that did not
+    needed: set[bytes] = set()  # removals rejected since the last accepted one
     progressing = True
     while progressing:
         progressing = False
@@ -33,10 +33,10 @@ def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
 
 
 def _removals(genome: Genome) -> Iterator[NDArray[np.int64]]:
+    """Sets of genes to try to remove: each hidden node's outputs, then each single connection."""
     sources, _ = split_gene(genome.genes)
-    for hidden in _hidden_sources(sources)[
-        ::-1
-    ]:  # the newest first: they act latest, so cost least
+    # The newest nodes act latest in an episode, so testing their removal replays the fewest steps.
+    for hidden in _hidden_sources(sources)[::-1]:
         yield genome.genes[sources == hidden]
     yield from genome.genes[:, None]
 
@@ -49,12 +49,12 @@ def without_dead_ends(genome: Genome) -> Genome:
     """Without the connections that cannot affect an output. It acts exactly as before."""
     while True:
         sources, targets = split_gene(genome.genes)
-        # Every activation maps 0 to 0, so a hidden node with no input is as idle as one unheard.
-        heard = (targets >= node(OUTPUT, 0)) | np.isin(targets, sources)
-        fed = (sources < node(1, 0)) | np.isin(sources, targets)
-        if (heard & fed).all():
+        # Every activation maps 0 to 0, so a hidden node without inputs has no effect either.
+        is_read = (targets >= node(OUTPUT, 0)) | np.isin(targets, sources)
+        has_input = (sources < node(1, 0)) | np.isin(sources, targets)
+        if (is_read & has_input).all():
             return genome
-        genome = genome.with_weights(genome.weights * (heard & fed))
+        genome = genome.with_weights(genome.weights * (is_read & has_input))
 
 
 def renumbered(genome: Genome) -> Genome:
@@ -71,7 +71,7 @@ def renumbered(genome: Genome) -> Genome:
 
 
 def trimmed(genome: Genome) -> Genome:
-    """Without the unconnected nodes that end its hidden layers. No node changes its number."""
+    """Without the unconnected nodes that end its hidden layers. No node is renumbered."""
     layer_ids, indices = split_node(np.concatenate(split_gene(genome.genes)))
     sizes = np.ones(OUTPUT + 1, np.int64)
     np.maximum.at(sizes, layer_ids, indices + 1)

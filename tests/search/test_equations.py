@@ -1,4 +1,4 @@
-"""The paper's equations, against values worked out on paper. 10 and 11 are with Mario's rules."""
+"""The paper's equations, against values calculated separately. Mario's tests cover 10 and 11."""
 
 import numpy as np
 import pytest
@@ -102,10 +102,10 @@ def test_7_weights_change_less_near_the_threshold():
 
 
 @pytest.mark.parametrize(
-    ("density", "progress", "odds"), [(0.4, 0.6, 0.6), (0.1, 0, 1), (1, 1, 0.1)]
+    ("density", "progress", "chance"), [(0.4, 0.6, 0.6), (0.1, 0, 1), (1, 1, 0.1)]
 )
-def test_8_growth_probability(density, progress, odds):
-    assert equations.growth_probability(density, progress, TABLE_1) == pytest.approx(odds)
+def test_8_growth_probability(density, progress, chance):
+    assert equations.growth_probability(density, progress, TABLE_1) == pytest.approx(chance)
 
 
 @pytest.mark.parametrize(("progress", "count"), [(0, 5), (0.3, 4), (0.5, 3), (0.99, 1), (1, 1)])
@@ -121,4 +121,4 @@ def test_12_the_sigmoid(total, value):
 def test_progress_runs_from_the_first_median_to_the_threshold():
     normaliser = FitnessNormaliser(threshold=-100)
     normaliser.update([-600, -500, -300])
-    assert [normaliser.progress(merit) for merit in (-600, -400, -50)] == [0, 0.25, 1]
+    assert [normaliser.progress(score) for score in (-600, -400, -50)] == [0, 0.25, 1]

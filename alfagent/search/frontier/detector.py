@@ -1,4 +1,8 @@
-"""A hidden node that stays silent on some observations and fires on another."""
+"""Detector nodes, the constructive mutation of frontier search.
+
+A detector is a linear threshold unit that outputs 1 on a target observation and 0 on a set of
+others. Adding one changes the agent's action at the target, and at none of the others.
+"""
 
 import numpy as np
 from numpy.random import Generator
@@ -20,55 +24,66 @@ from alfagent.runtime.jit import kernel
 
 MAX_INPUTS = 16
 CANDIDATES = 4  # inputs compared for each one added
-# Far above rounding error, so that silence does not depend on the order of a sum.
+# The least margin. It is far above rounding error, so the order of a sum cannot change the output.
 MIN_GAP = 1 / 256
 
 
 def design_detector(silent: Floats, target: Floats, rng: Generator) -> Floats | None:
-    """Weights for the bias and then each input, or None if `target` cannot be told apart."""
+    """Sparse weights for a unit that fires on `target` and on no row of `silent`.
+
+    `silent` has shape (n, n_inputs) and `target` has shape (n_inputs,). The result has shape
+    (1 + n_inputs,), with the bias first. It is None if no separating weights were found.
+    """
     weights = _separate(silent, target, rng.random((MAX_INPUTS, CANDIDATES)))
     return weights if len(weights) else None
 
 
 @kernel
 def _separate(silent: Floats, target: Floats, draws: NDArray[np.float64]) -> Floats:
-    """Add inputs, with weight ±1, each against the observation that now comes closest."""
+    """Greedily add ±1 to one weight at a time, against the row with the smallest margin.
+
+    `draws` are uniform numbers of shape (MAX_INPUTS, CANDIDATES). On failure the result is empty.
+    """
     weights = np.zeros(1 + len(target), np.float32)
-    leads = np.zeros(len(silent), np.float64)  # of the target's sum over each observation's
+    margins = np.zeros(len(silent), np.float64)  # the target's weighted sum less each row's
     differing = np.empty(len(target), np.int64)
     total = 0.0
     for attempt in range(len(draws) + 1):
-        rival, gap = 0, 2.0
+        closest, gap = 0, 2.0
         for step in range(len(silent)):
-            if leads[step] <= gap:
-                rival, gap = step, leads[step]
+            if margins[step] <= gap:
+                closest, gap = step, margins[step]
         if gap >= MIN_GAP:
             weights[BIAS] = gap / 2 - total
             return weights
         n_differing = 0
         for i in range(len(target)):
             differing[n_differing] = i
-            n_differing += silent[rival, i] != target[i]
+            n_differing += silent[closest, i] != target[i]
         if n_differing == 0 or attempt == len(draws):
             break
         best, best_sign, fewest = 0, 0.0, len(silent) + 1
         for draw in draws[attempt]:
             i = differing[int(draw * n_differing)]
-            sign = 1.0 if target[i] > silent[rival, i] else -1.0
-            n_rivals = 0
+            sign = 1.0 if target[i] > silent[closest, i] else -1.0
+            n_violations = 0
             for step in range(len(silent)):
-                n_rivals += leads[step] + sign * (target[i] - silent[step, i]) < MIN_GAP
-            if n_rivals < fewest:
-                best, best_sign, fewest = i, sign, n_rivals
+                n_violations += margins[step] + sign * (target[i] - silent[step, i]) < MIN_GAP
+            if n_violations < fewest:
+                best, best_sign, fewest = i, sign, n_violations
         weights[1 + best] += best_sign
         total += best_sign * target[best]
         for step in range(len(silent)):
-            leads[step] += best_sign * (target[best] - silent[step, best])
+            margins[step] += best_sign * (target[best] - silent[step, best])
     return weights[:0]
 
 
 def with_detector(genome: Genome, incoming: Floats, outgoing: Floats) -> Genome | None:
-    """Add the node to a layer of step functions. Silent, it adds exactly 0 to each output."""
+    """Add a detector to a layer of step activations, or return None if there is no room.
+
+    `incoming` has shape (1 + n_inputs,) and `outgoing` has shape (n_outputs,). While the detector
+    does not fire, it adds exactly 0 to each output.
+    """
     layer = next(
         (
             layer_id

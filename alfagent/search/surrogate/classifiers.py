@@ -1,4 +1,4 @@
-"""Fitting a classifier to comparisons, and the default one."""
+"""The surrogate's classifiers, which predict the outcome of comparing two genomes."""
 
 import copy
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from alfagent.search.surrogate.linear_gp import LinearGP
 from alfagent.search.verdicts import MIRRORED, Verdict
 
 type Labels = NDArray[np.int64]
-# From the profiles of the first and the second sides to a confidence in each verdict.
+# Maps the features of the first and second genomes, each of shape (n_pairs, n_features), to a
+# confidence in each verdict, of shape (n_pairs, len(Verdict)).
 type Predictor = Callable[[Doubles, Doubles], Doubles]
 
 
@@ -36,19 +37,19 @@ class Logistic:
         inputs, targets = _with_bias(features), labels[:, None] == np.unique(labels)
         self._weights = np.zeros((targets.shape[1], inputs.shape[1]))
         for _ in range(self.STEPS):
-            odds = self.predict_proba(features)
-            gradient = (odds - targets).T @ inputs + self.PENALTY * self._weights
-            weighted = (odds[:, :, None] * inputs[:, None, :]).reshape(len(inputs), -1)
+            probabilities = self.predict_proba(features)
+            gradient = (probabilities - targets).T @ inputs + self.PENALTY * self._weights
+            weighted = (probabilities[:, :, None] * inputs[:, None, :]).reshape(len(inputs), -1)
             own_class = np.kron(np.eye(len(gradient)), np.ones((inputs.shape[1],) * 2))
-            curvature = own_class * np.tile(weighted.T @ inputs, len(gradient))
-            curvature += self.PENALTY * np.eye(gradient.size) - weighted.T @ weighted
-            self._weights -= np.linalg.solve(curvature, gradient.ravel()).reshape(gradient.shape)
+            hessian = own_class * np.tile(weighted.T @ inputs, len(gradient))
+            hessian += self.PENALTY * np.eye(gradient.size) - weighted.T @ weighted
+            self._weights -= np.linalg.solve(hessian, gradient.ravel()).reshape(gradient.shape)
         return self
 
     def predict_proba(self, features: Doubles) -> Doubles:
         scores = _with_bias(features) @ self._weights.T
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 BUILT_IN: dict[str, Callable[[], Classifier]] = {"logistic": Logistic, "linear-gp": LinearGP}
@@ -57,8 +58,12 @@ BUILT_IN: dict[str, Callable[[], Classifier]] = {"logistic": Logistic, "linear-g
 def train(
     prototype: str | Classifier, profiles: Doubles, verdicts: Labels, rng: Generator
 ) -> Predictor | None:
-    """Fit a new classifier to pairs of profiles. None if they hold nothing to tell apart."""
-    # Each comparison is followed by its mirror image, so that neither side is favoured.
+    """Fit a new classifier to past comparisons. Returns None if they show only one class.
+
+    `profiles` holds the features of both genomes, with shape (n_pairs, 2, n_features), and
+    `verdicts` has shape (n_pairs,).
+    """
+    # Each comparison is followed by the same pair swapped, so that the order is not learned.
     first, second = (
         sides.reshape(-1, profiles.shape[2]) for sides in (profiles, profiles[:, ::-1])
     )
@@ -87,7 +92,7 @@ def train(
 
 
 def _seed(classifier: Any, seed: int) -> None:
-    """Fill in each `random_state` that was left open, those inside a pipeline included."""
+    """Fill in each `random_state` that is None, those inside a pipeline included."""
     if hasattr(classifier, "get_params"):
         unset = [name for name, value in classifier.get_params().items() if value is None]
         classifier.set_params(**{name: seed for name in unset if name.endswith("random_state")})

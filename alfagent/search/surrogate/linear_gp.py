@@ -1,4 +1,7 @@
-"""The paper's learner: a classifier for each class, evolved by linear genetic programming."""
+"""One-versus-rest classification by linear genetic programming.
+
+It is the classifier of Ziegler and Banzhaf's meta-model (EuroGP 2003).
+"""
 
 import math
 from typing import Self
@@ -10,7 +13,8 @@ from numpy.typing import NDArray
 from alfagent.policies.network import Doubles
 from alfagent.runtime.jit import kernel
 
-# A row an instruction: register[target] = register[left] <operation> register[right].
+# Shape (LENGTH, 4). Each row is an instruction:
+# register[target] = register[left] <operation> register[right].
 type Program = NDArray[np.int64]
 
 OPERATION, TARGET, LEFT, RIGHT = range(4)
@@ -25,17 +29,17 @@ TRAINING_SHARE = 0.75
 
 
 class LinearGP:
-    """Each program tells its class from the rest, so the confidences need not add up to 1."""
+    """Evolves one program for each class, so the confidences need not add up to 1."""
 
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state
 
     def fit(self, features: Doubles, labels: NDArray[np.int64]) -> Self:
         rng = np.random.default_rng(self.random_state)
-        # Neighbours stay together: a comparison's mirror image would be no test of it.
-        couples = rng.permutation(math.ceil(len(labels) / 2))
-        order = np.argsort(couples.repeat(2)[: len(labels)], kind="stable")
-        n_training = 2 * math.ceil(TRAINING_SHARE * len(couples))
+        # Rows 2i and 2i + 1 are one pair in both orders. Splitting them would leak into validation.
+        pairs = rng.permutation(math.ceil(len(labels) / 2))
+        order = np.argsort(pairs.repeat(2)[: len(labels)], kind="stable")
+        n_training = 2 * math.ceil(TRAINING_SHARE * len(pairs))
         registers, labels = _registers(features[order]), labels[order]
         sizes = np.array([N_OPERATIONS, N_WRITABLE, len(registers), len(registers)])
         self._programs = []
@@ -51,14 +55,14 @@ class LinearGP:
 
 
 def _registers(features: Doubles) -> Doubles:
-    """A row for each register, and a column for each sample."""
+    """Shape (n_registers, n_samples), from features of shape (n_samples, n_features)."""
     fixed = np.array([0.0] * N_WRITABLE + list(CONSTANTS))
     return np.ascontiguousarray(np.vstack([np.tile(fixed[:, None], len(features)), features.T]))
 
 
 @kernel
 def run(program: Program, registers: Doubles) -> Doubles:
-    """The program's confidence for each sample."""
+    """The program's confidences, of shape (n_samples,). It overwrites the writable registers."""
     for register in range(N_WRITABLE):
         for i in range(registers.shape[1]):
             registers[register, i] = 0
@@ -88,7 +92,10 @@ def run(program: Program, registers: Doubles) -> Doubles:
 def _errors(
     program: Program, registers: Doubles, targets: Doubles, n_training: int
 ) -> tuple[float, float]:
-    """Equation 6 on the training set and on all samples, squared so that doubt can pay."""
+    """The sum of squared errors on the training set, and on all samples.
+
+    This is the paper's equation 6 with each error squared, which rewards calibrated confidences.
+    """
     confidences = run(program, registers)
     training = total = 0.0
     for i in range(len(targets)):
@@ -107,15 +114,15 @@ def _evolve(
     n_training: int,
     rng: Generator,
 ) -> Program:
-    """Steady-state tournaments on the training set. The validation set helps pick the result."""
+    """Steady-state evolution on the training error. Returns the best program on all samples."""
     errors = np.empty(len(programs))
     best: Program = programs[0].copy()
     least = math.inf
     for turn in range(len(programs) + TOURNAMENTS):
         child = turn
         if turn >= len(programs):
-            parent, child = _duel(errors, rng)
-            mate, _ = _duel(errors, rng)
+            parent, child = _tournament(errors, rng)
+            mate, _ = _tournament(errors, rng)
             _vary(programs[child], programs[parent], programs[mate], sizes, rng)
         errors[child], total = _errors(programs[child], registers, targets, n_training)
         if total < least:
@@ -124,8 +131,8 @@ def _evolve(
 
 
 @kernel
-def _duel(errors: Doubles, rng: Generator) -> tuple[int, int]:
-    """The winner and the loser of two different programs."""
+def _tournament(errors: Doubles, rng: Generator) -> tuple[int, int]:
+    """The winner and the loser of a tournament of two random programs."""
     a = int(rng.random() * len(errors))
     b = (a + 1 + int(rng.random() * (len(errors) - 1))) % len(errors)
     return (a, b) if errors[a] <= errors[b] else (b, a)
@@ -135,7 +142,7 @@ def _duel(errors: Doubles, rng: Generator) -> tuple[int, int]:
 def _vary(
     child: Program, parent: Program, mate: Program, sizes: NDArray[np.int64], rng: Generator
 ) -> None:
-    """One-point crossover, then one field of one instruction drawn anew."""
+    """One-point crossover, then a point mutation of one field of one instruction."""
     cut = int(rng.random() * LENGTH) if rng.random() < CROSSOVER_PROBABILITY else LENGTH
     for line in range(LENGTH):
         for field in range(len(sizes)):
