@@ -7,6 +7,11 @@ from numpy.typing import NDArray
 
 from alfagent.genome import OUTPUT, Genome, gene, node, split_gene, split_node
 
+# Each trial takes time in proportion to the genome, so one trial for each connection is quadratic.
+# Above this many connections, ever smaller blocks are tried first, as in delta debugging.
+LARGE_GENOME = 5000
+MIN_BLOCK = 16
+
 
 def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
     """Remove nodes, then connections, until `still_wins` rejects every single removal.
@@ -33,11 +38,16 @@ def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
 
 
 def _removals(genome: Genome) -> Iterator[NDArray[np.int64]]:
-    """Sets of genes to try to remove: each hidden node's outputs, then each single connection."""
+    """Sets of genes to try to remove: each hidden node's outputs, blocks, then single genes."""
     sources, _ = split_gene(genome.genes)
     # The newest nodes act latest in an episode, so testing their removal replays the fewest steps.
     for hidden in _hidden_sources(sources)[::-1]:
         yield genome.genes[sources == hidden]
+    if genome.n_connections > LARGE_GENOME:
+        n_blocks = 2
+        while genome.n_connections // n_blocks >= MIN_BLOCK:
+            yield from np.array_split(genome.genes, n_blocks)
+            n_blocks *= 2
     yield from genome.genes[:, None]
 
 
