@@ -1,10 +1,11 @@
-"""Runs a user's own SQL, and lets it do nothing but read the one database."""
+"""Runs a user's SQL under an authorizer that permits only reading the open database."""
 
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from alfagent.errors import InputError
+from alfagent.runtime.files import free_name
 from alfagent.storage.database import error_code
 
 type Parameters = Sequence[Any] | Mapping[str, Any]
@@ -26,7 +27,7 @@ _DESCRIBING_PRAGMAS = {
     "table_list",
 }
 _SETTING_PRAGMAS = {"application_id", "user_version"}  # they read only when given no value
-_FILE_TROUBLE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL}
+_FILE_ERRORS = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL}
 _STEPS_BETWEEN_SIGNALS = 100_000
 
 
@@ -45,7 +46,7 @@ def select_only(
         code = error_code(error)
         if code == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None
-        if code in _FILE_TROUBLE:
+        if code in _FILE_ERRORS:
             raise
         if code == sqlite3.SQLITE_AUTH or "VACUUM" in str(error):
             raise InputError("This SQL may only read the database. Use a SELECT.") from error
@@ -57,7 +58,7 @@ def _authorize(action: int, subject: str | None, value: str | None, *_: str | No
         pragma = str(subject).lower()
         allowed = pragma in _DESCRIBING_PRAGMAS or (pragma in _SETTING_PRAGMAS and value is None)
     else:
-        # SQLite asks for this update, and makes none, when it first meets json_each or its like.
+        # SQLite requests this update, but makes none, on first using a table such as json_each.
         allowed = action in _READING or (action, subject) == (
             sqlite3.SQLITE_UPDATE,
             "sqlite_master",
@@ -69,9 +70,5 @@ def _distinct(names: Iterable[str]) -> list[str]:
     """A join may repeat a column's name, which would lose a value in a dict."""
     distinct: list[str] = []
     for name in names:
-        candidate, count = name, 1
-        while candidate in distinct:
-            count += 1
-            candidate = f"{name}_{count}"
-        distinct.append(candidate)
+        distinct.append(free_name(name, distinct.__contains__, separator="_"))
     return distinct
