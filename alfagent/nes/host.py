@@ -1,4 +1,4 @@
-"""The computer that a core is compiled for, and the name by which it is called."""
+"""The LLVM target that a core is compiled for, and the symbol of its entry point."""
 
 from typing import Any
 
@@ -18,6 +18,7 @@ def host_machine() -> Any:
 
 
 def describe_host() -> tuple[str, str, str]:
+    """The target triple, the CPU's name and its features."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot list them on every system.

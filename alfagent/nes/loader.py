@@ -9,7 +9,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from alfagent.nes.host import ENTRY_POINT, describe_host, host_machine
-from alfagent.runtime.compile_cache import CacheEntry
+from alfagent.runtime.compile_cache import CacheEntry, source_digest
 
 _logger = logging.getLogger("alfagent")
 _lock = threading.Lock()
@@ -35,7 +35,7 @@ def load_core(rom: Path) -> int:
 
 
 def link(object_code: bytes) -> int:
-    """Map a compiled core into this process for good and return its entry point."""
+    """Map a compiled core into this process until it exits, and return its entry point."""
     llvm.check_jit_execution()
     # llvmlite's memory manager keeps code and tables within reach of relative addresses.
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine(), use_lmm=True)
@@ -50,7 +50,7 @@ def link(object_code: bytes) -> int:
 
 def _object_code(rom: Path) -> bytes:
     image = rom.read_bytes()
-    generator = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    generator = source_digest(Path(__file__).parent)
     entry = CacheEntry("core", repr((image, describe_host(), llvmlite.__version__)), generator)
     if object_code := entry.read():
         return object_code

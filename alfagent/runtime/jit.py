@@ -1,73 +1,71 @@
-"""The one way in which this package compiles a function with Numba."""
+"""The decorator with which this package compiles functions with Numba.
+
+Numba's cache notices a change only in the file that defines a function, although the compiled code
+includes callees and constants from other files. So the cache folder is keyed by a hash of the
+whole package's source.
+"""
 
 import functools
-import hashlib
 import logging
-import pickle
-import re
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+import llvmlite.binding as llvm
 import numba
-from numba.core import caching, compiler, serialize
+from numba.core import event
 
-from alfagent.runtime.compile_cache import CacheEntry
+from alfagent.runtime.compile_cache import numba_folder, source_digest
 
-_PACKAGE_FOLDER = Path(__file__).parents[1]
-_OWN_IMPORT = re.compile(r"^from alfagent\.?([\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
+_config_lock = threading.Lock()
 
 
 def kernel[F: Callable[..., object]](function: F) -> F:
-    """Compile on first use and cache on disk. Arithmetic stays in the order written."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    dispatcher._cache = _KernelCache(function)
-    return cast(F, dispatcher)
-
-
-class _KernelCache(caching.NullCache):  # type: ignore[misc]
-    """Numba's own cache misses changes to code called in other files, and trusts damaged ones."""
-
-    def __init__(self, function: Callable[..., object]) -> None:
-        self._name = f"{function.__module__}.{function.__name__}"
-        self._file = Path(function.__code__.co_filename)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        if code := self._entry(signature, context).read():
-            return compiler.CompileResult._rebuild(context, *pickle.loads(code))
-        _announce_compilation()
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        self._entry(signature, result.target_context).write(serialize.dumps(result._reduce()))
-
-    def _entry(self, signature: Any, context: Any) -> CacheEntry:
-        machine = (context.codegen().magic_tuple(), sys.version, numba.__version__)
-        return CacheEntry(self._name, f"{self._file}{signature}{machine}", _fingerprint(self._file))
+    """Compile on first use, without the GIL or fast-math reordering, and cache on disk."""
+    njit = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    if folder := _folder():
+        # Numba raises RuntimeError if it cannot write there, or the function has no source file.
+        with suppress(RuntimeError), _caching_in(folder):
+            return cast(F, njit(cache=True))
+    return cast(F, njit())
 
 
 @functools.cache
-def _announce_compilation() -> None:
-    logging.getLogger("alfagent").info("Compiling for this machine. Later runs skip this.")
+def _folder() -> Path | None:
+    package = Path(__file__).parents[1]
+    platform = (sys.version, numba.__version__, llvm.get_host_cpu_name())
+    return numba_folder(repr((package, source_digest(package), platform)))
 
 
-@functools.cache
-def _fingerprint(file: Path) -> bytes:
-    """A digest of a module's source and of everything that it imports from this package."""
-    files = [file]
-    for current in files:
-        files += [imported for imported in _own_imports(current) if imported not in files]
-    return hashlib.sha256(b"".join(each.read_bytes() for each in files)).digest()
+@contextmanager
+def _caching_in(folder: Path) -> Iterator[None]:
+    """Numba reads these settings when it decorates a function, so other code is not affected."""
+    config = numba.config
+    with _config_lock:
+        before = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+        # The other locators fall back to folders that are not keyed by the source.
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = str(folder), "UserProvidedCacheLocator"
+        try:
+            yield
+        finally:
+            config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = before
 
 
-@functools.cache
-def _own_imports(file: Path) -> list[Path]:
-    files = []
-    for module, *names in _OWN_IMPORT.findall(file.read_text(encoding="utf-8")):
-        path = _PACKAGE_FOLDER.joinpath(*module.split("."))
-        for name in re.findall(r"\w+", " ".join(names)) if path.is_dir() else [""]:
-            candidates = (path / name).with_suffix(".py"), path / "__init__.py"
-            files += [candidate for candidate in candidates if candidate.is_file()][:1]
-    return list(dict.fromkeys(files))
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the delay the first time that one of our functions is not in the cache."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.shown and str(started.data["dispatcher"].__module__).startswith("alfagent."):
+            self.shown = True
+            logging.getLogger("alfagent").info("Compiling for this machine. Later runs skip this.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
