@@ -1,30 +1,36 @@
-"""A saved agent: one zip of JSON and raw arrays, from which no code is ever run."""
+"""The agent file: a zip archive of JSON and raw arrays. Loading one runs no code from it."""
 
+import io
 import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from alfagent.errors import FileFormatError, StorageError, did_you_mean
-from alfagent.genome import Activation, Genome, Layer
+from alfagent.genome import Genome, Layer
 from alfagent.records import Checkpoint, State
-from alfagent.storage.files import PathLike, atomic_write, decoding, os_errors, require_version
+from alfagent.runtime.file_kinds import AGENT_MARKER, FileKind
+from alfagent.runtime.files import PathLike, atomic_write, check_destination, os_errors
+from alfagent.storage.files import decoding, require_version
 from alfagent.storage.state import encode_state, read_state
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # differs from 1 only within the `state` document
 # The version is a member of its own, so that later formats are free to change all the others.
-VERSION, DOCUMENT, ARRAYS = "alfagent-format", "agent.json", "arrays.bin"
+VERSION, DOCUMENT, ARRAYS = AGENT_MARKER, "agent.json", "arrays.bin"
 SIZE_LIMITS = {VERSION: 16, DOCUMENT: 16 * 2**20, ARRAYS: 2**30}  # bytes, unpacked
+# A member may unpack to this many times the file's size, or to the allowance if that is more.
+MAX_EXPANSION, EXPANSION_ALLOWANCE = 16, 128 * 2**20
 
 # `zipfile` raises RuntimeError for features that it lacks, such as encryption.
 _BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 class Origin(NamedTuple):
-    """The point in a recorded run that an agent was taken from."""
+    """The recorded run and the generation that an agent was taken from."""
 
     uuid: str
     generation: int
@@ -36,21 +42,47 @@ class SavedAgent(NamedTuple):
     origin: Origin | None
 
 
+class _StoredOrigin(msgspec.Struct):
+    uuid: str
+    generation: int
+
+
+class _StoredGenome(msgspec.Struct):
+    layers: tuple[Layer, ...]
+    genes: np.ndarray
+    weights: np.ndarray
+
+
+class _Document(msgspec.Struct, forbid_unknown_fields=True):
+    """The schema of agent.json."""
+
+    origin: _StoredOrigin | None
+    settings: dict[str, Any]
+    state: dict[str, Any]
+    genomes: dict[int, _StoredGenome]
+
+
 def agent_path(given: PathLike) -> Path:
+    """The path that an agent is saved to: `given`, with ".zip" added if it has no suffix."""
     path = Path(given).expanduser()
     return path if path.suffix else Path(f"{path}.zip")
 
 
+def check_agent_destination(path: PathLike) -> None:
+    """Raise the error that saving an agent to `path` would. It creates nothing."""
+    check_destination(agent_path(path), FileKind.AGENT)
+
+
 def write_agent(destination: PathLike | IO[bytes], agent: SavedAgent) -> Path | None:
-    """Write to a binary file, or to a path, which gets ".zip" if it has no suffix."""
-    members = _encode(agent)
+    """Write to a binary file, or to `agent_path(destination)`, which is then returned."""
     if not isinstance(destination, str | os.PathLike):
         with os_errors("write the agent"):
-            _write_zip(destination, members)
+            destination.write(_serialize(agent))
         return None
-    path = agent_path(destination)
+    check_agent_destination(destination)
+    content, path = _serialize(agent), agent_path(destination)
     with atomic_write(path) as file:
-        _write_zip(file, members)
+        file.write(content)
     return path
 
 
@@ -75,6 +107,16 @@ def _find(path: Path) -> Path:
     raise StorageError(f"There is no agent file at {path}.{hint}")
 
 
+def _serialize(agent: SavedAgent) -> bytes:
+    """The content of an agent file. It is read back, so that whatever is saved will load."""
+    content = _pack(_encode(agent))
+    try:
+        _read_zip(io.BytesIO(content), "its file")
+    except FileFormatError as error:
+        raise StorageError(f"Cannot save this agent, as it would not load: {error}") from error
+    return content
+
+
 def _encode(agent: SavedAgent) -> dict[str, bytes]:
     genomes = {
         str(individual): {"layers": genome.layers, "genes": genome.genes, "weights": genome.weights}
@@ -88,27 +130,43 @@ def _encode(agent: SavedAgent) -> dict[str, bytes]:
             "genomes": genomes,
         }
     )
-    members = {VERSION: b"%d" % FORMAT_VERSION, DOCUMENT: text.encode(), ARRAYS: arrays}
-    for name, content in members.items():
-        if len(content) > SIZE_LIMITS[name]:
-            raise StorageError(f"Cannot save this agent: {_past_limit(name)}")
-    return members
+    return {VERSION: b"%d" % FORMAT_VERSION, DOCUMENT: text.encode(), ARRAYS: arrays}
 
 
-def _write_zip(file: IO[bytes], members: dict[str, bytes]) -> None:
+def _pack(members: dict[str, bytes]) -> bytes:
+    """A deflated archive, or an uncompressed one if that would exceed the limit on expansion."""
+    deflated = _zip(members, zipfile.ZIP_DEFLATED)
+    if max(map(len, members.values())) <= _expansion_limit(len(deflated)):
+        return deflated
+    return _zip(members, zipfile.ZIP_STORED)
+
+
+def _zip(members: dict[str, bytes], method: int) -> bytes:
+    file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so equal agents give equal files.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+    return file.getvalue()
+
+
+def _expansion_limit(file_size: int) -> int:
+    return max(MAX_EXPANSION * file_size, EXPANSION_ALLOWANCE)
 
 
 def _read_zip(file: IO[bytes], label: str) -> SavedAgent:
     with decoding(label, *_BROKEN_ZIP), _open_archive(file, label) as archive:
-        require_version(label, int(_read_member(archive, VERSION, label)), FORMAT_VERSION)
-        text = _read_member(archive, DOCUMENT, label)
-        member = _checked_member(archive, ARRAYS, label)
-        with archive.open(member) as arrays:
-            return _decode(read_state(text, arrays, member.file_size))
+        file.seek(0, os.SEEK_END)
+        file_size = file.tell()
+
+        def member(name: str) -> zipfile.ZipInfo:
+            return _checked_member(archive, name, file_size, label)
+
+        require_version(label, int(_read_member(archive, member(VERSION))), FORMAT_VERSION)
+        text, arrays = member(DOCUMENT), member(ARRAYS)
+        with archive.open(arrays) as data:
+            document = read_state(_read_member(archive, text), data, arrays.file_size, _Document)
+        return _decode(document)
 
 
 def _open_archive(file: IO[bytes], label: str) -> zipfile.ZipFile:
@@ -121,51 +179,43 @@ def _open_archive(file: IO[bytes], label: str) -> zipfile.ZipFile:
     return archive
 
 
-def _checked_member(archive: zipfile.ZipFile, name: str, label: str) -> zipfile.ZipInfo:
+def _checked_member(
+    archive: zipfile.ZipFile, name: str, file_size: int, label: str
+) -> zipfile.ZipInfo:
+    """A member's directory entry, once that shows it to be safe to unpack."""
     if name not in archive.namelist():
         raise KeyError(name)
     member = archive.getinfo(name)
-    if member.file_size > SIZE_LIMITS[name]:
-        raise FileFormatError(f"{label} is too large: {_past_limit(name)}")
-    # With the other methods, `zipfile` unpacks without a bound whatever size is asked for.
+    limit = min(SIZE_LIMITS[name], _expansion_limit(file_size))
+    if member.file_size > limit:
+        raise FileFormatError(
+            f"{label} is too large: {name} unpacks to {member.file_size:,} bytes,"
+            f" past the limit of {limit:,} for a file of {file_size:,} bytes."
+        )
+    # With the other methods, `zipfile` does not bound how much one read unpacks.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is compressed by a method other than deflate")
-    if not 0 <= member.header_offset < archive.start_dir:
+    if not 0 <= member.header_offset < file_size:
         raise ValueError(f"{name} lies outside the file")
     return member
 
 
-def _read_member(archive: zipfile.ZipFile, name: str, label: str) -> bytes:
-    member = _checked_member(archive, name, label)
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     with archive.open(member) as content:
-        return content.read(member.file_size + 1)  # an unsized read trusts the stream to end
+        return content.read(member.file_size + 1)  # `read()` would unpack past the stated size
 
 
-def _past_limit(name: str) -> str:
-    return f"{name} is past the limit of {SIZE_LIMITS[name]:,} bytes."
+def _decode(document: _Document) -> SavedAgent:
+    origin = Origin(document.origin.uuid, document.origin.generation) if document.origin else None
+    genomes = {key: _decode_genome(stored) for key, stored in document.genomes.items()}
+    return SavedAgent(document.settings, Checkpoint(document.state, genomes), origin)
 
 
-def _decode(document: State) -> SavedAgent:
-    origin = document["origin"]
-    if origin is not None:
-        origin = Origin(_expect(origin["uuid"], str), _expect(origin["generation"], int))
-    genomes = {int(key): _decode_genome(parts) for key, parts in document["genomes"].items()}
-    checkpoint = Checkpoint(_expect(document["state"], dict), genomes)
-    return SavedAgent(_expect(document["settings"], dict), checkpoint, origin)
-
-
-def _decode_genome(parts: State) -> Genome:
-    genes, weights = (_expect(parts[key], np.ndarray) for key in ("genes", "weights"))
+def _decode_genome(stored: _StoredGenome) -> Genome:
     genome = Genome(
-        tuple(Layer(_expect(size, int), Activation(kind)) for size, kind in parts["layers"]),
-        genes.astype(np.int64, casting="equiv", copy=False),
-        weights.astype(np.float32, casting="equiv", copy=False),
+        stored.layers,
+        stored.genes.astype(np.int64, casting="equiv", copy=False),
+        stored.weights.astype(np.float32, casting="equiv", copy=False),
     )
     genome.validate()
     return genome
-
-
-def _expect[T](value: object, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
-    return value

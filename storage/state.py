@@ -1,39 +1,49 @@
-"""A `State` as standard JSON, plus the bytes of its arrays in their order of appearance."""
+"""Encodes a `State` as standard JSON, plus the bytes of its arrays in order of appearance."""
 
 import io
 import json
 import math
 import re
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from alfagent.errors import InputError
 
 if TYPE_CHECKING:
     from alfagent.records import State
 
-_PLAIN_DTYPE = re.compile(r"[<>|][biufc]\d{1,2}")
-# Python writes three words that JSON lacks, and that SQLite's JSON functions would refuse.
+_NUMERIC_DTYPE = re.compile(r"[<>|][biufc]\d{1,2}")
+_Shape = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(max_length=64)]
+_WRONG_SIZE = "its arrays do not have the shapes that it states"
+_CHUNK_SIZE = 2**20  # bytes
+# `json` writes NaN and Infinity, which are not JSON and which SQLite's JSON functions reject.
 _STANDARD_FORM = {"NaN": '{"$float":"nan"}', "Infinity": "9e999"}
 _STRING_OR_WORD = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity')
 
 
 def encode_state(state: State) -> tuple[str, bytes]:
+    """The JSON text and the concatenated bytes of the arrays."""
     chunks: list[bytes] = []
 
     def describe(value: object) -> Any:
-        if isinstance(value, np.ndarray) and _PLAIN_DTYPE.fullmatch(value.dtype.str):
+        if isinstance(value, np.ndarray) and _NUMERIC_DTYPE.fullmatch(value.dtype.str):
             chunks.append(value.tobytes())
             return {"$array": [value.dtype.str, value.shape]}
         if isinstance(value, np.bool_ | np.integer | np.floating):
             return value.item()
-        raise InputError(
-            f"A value of type {type(value).__name__} cannot be stored."
-            " Use numbers, text, lists, dicts and numeric arrays."
-        )
+        raise TypeError(f"it has the type {type(value).__name__}")
 
-    text = json.dumps(state, default=describe, separators=(",", ":"))
+    try:
+        text = json.dumps(state, default=describe, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"A value cannot be stored: {error}."
+            " Use numbers, text, lists, dicts with text keys, and numeric arrays."
+        ) from error
     if text.count('{"$array":') > len(chunks) or '{"$float":' in text:
         raise InputError('The keys "$array" and "$float" are reserved and cannot be stored.')
     if any(word in text for word in _STANDARD_FORM):
@@ -42,32 +52,45 @@ def encode_state(state: State) -> tuple[str, bytes]:
 
 
 def decode_state(text: str | bytes, arrays: bytes) -> State:
-    return read_state(text, io.BytesIO(arrays), len(arrays))
+    """The inverse of `encode_state`."""
+    return read_state(text, io.BytesIO(arrays), len(arrays), dict[str, Any])
 
 
-def read_state(text: str | bytes, arrays: IO[bytes], size: int) -> State:
-    """Reads only what `text` describes, which must come to `size` bytes."""
+def read_state[T](text: str | bytes, data: IO[bytes], size: int, schema: type[T]) -> T:
+    """Decode `text` as `schema`, and fill its arrays from the `size` bytes of `data`.
+
+    Nothing is read from `data` unless the document fits the schema and its arrays total `size`.
+    """
+    arrays: list[NDArray[Any]] = []
+    remaining = size
 
     def restore(value: dict[str, Any]) -> Any:
-        if len(value) == 1 and "$array" in value:
-            dtype, shape = value["$array"]
-            return _read_array(arrays, dtype, shape, size - arrays.tell())
-        return math.nan if value == {"$float": "nan"} else value
+        nonlocal remaining
+        if value.keys() != {"$array"}:
+            return math.nan if value == {"$float": "nan"} else value
+        dtype, shape = msgspec.convert(value["$array"], tuple[str, _Shape])
+        if not _NUMERIC_DTYPE.fullmatch(dtype):
+            raise ValueError("an array is not numeric")
+        remaining -= math.prod(shape) * np.dtype(dtype).itemsize
+        if remaining < 0:
+            raise ValueError(_WRONG_SIZE)
+        arrays.append(np.empty(shape, dtype))  # takes no physical memory until it is filled
+        return arrays[-1]
 
-    state = json.loads(text, object_hook=restore)
-    if not isinstance(state, dict):
-        raise ValueError("it holds no JSON object")
-    if arrays.tell() != size:
-        raise ValueError("its arrays do not have the shapes that it states")
-    return state
+    parsed = json.loads(text, object_hook=restore)
+    if remaining:
+        raise ValueError(_WRONG_SIZE)
+    document = msgspec.convert(parsed, schema, str_keys=True)
+    _fill(arrays, data)
+    return document
 
 
-def _read_array(arrays: IO[bytes], dtype: str, shape: list[int], available: int) -> Any:
-    if not _PLAIN_DTYPE.fullmatch(dtype):
-        raise ValueError("an array is not numeric")
-    if len(shape) > 64 or not all(type(length) is int and length >= 0 for length in shape):
-        raise ValueError("an array has an impossible shape")
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size > available:
-        raise ValueError("its arrays do not have the shapes that it states")
-    return np.frombuffer(arrays.read(size), dtype).reshape(shape).copy()
+def _fill(arrays: Iterable[NDArray[Any]], data: IO[bytes]) -> None:
+    """Read in chunks, so that a large array is never in memory twice."""
+    for array in arrays:
+        buffer = array.reshape(-1).view(np.uint8).data
+        for start in range(0, len(buffer), _CHUNK_SIZE):
+            chunk = buffer[start : start + _CHUNK_SIZE]
+            if len(content := data.read(len(chunk))) != len(chunk):
+                raise ValueError(_WRONG_SIZE)
+            chunk[:] = content
