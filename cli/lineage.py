@@ -1,4 +1,4 @@
-"""`alfagent lineage`: ask the database where agents came from."""
+"""`alfagent lineage`: queries on the lineage database."""
 
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,11 @@ def lineage() -> None:
 @db_option
 @format_option
 def runs(db: str, format: str) -> None:
-    """List the runs and how far each has come."""
+    """List the runs, each with its emitters and its last generation's results.
+
+    Where best_fitness is an estimate, best_episodes is its number of episodes, and best_low and
+    best_high are its 95% confidence interval.
+    """
     print_rows(_open(db).runs(), format)
 
 
@@ -61,7 +65,7 @@ def generations(run: str, db: str, format: str) -> None:
 @db_option
 @format_option
 def species(run: str, db: str, format: str) -> None:
-    """List a run's species, with their births and deaths."""
+    """List a run's species, with the generations in which each arose and died out."""
     print_rows(_open(db).species(run), format)
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from alfagent.storage.entries import SpeciesRecord as SpeciesRecord
     from alfagent.storage.lineage import LineageDB as LineageDB
     from alfagent.storage.recorder import Recorder as Recorder
+    from alfagent.storage.run_names import check_run_name as check_run_name
 
 _MODULE_OF = {
     "GenerationRecord": "entries",
@@ -29,6 +30,7 @@ _MODULE_OF = {
     "RunRecord": "entries",
     "SavedAgent": "agent_file",
     "SpeciesRecord": "entries",
+    "check_run_name": "run_names",
     "read_agent": "agent_file",
     "write_agent": "agent_file",
 }

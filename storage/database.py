@@ -1,23 +1,28 @@
-"""A lineage database as a file: how it is recognised and read, and what its errors mean.
+"""Opens and reads a lineage database, and translates SQLite's errors.
 
 Reading uses sqlite3 alone, because importing SQLAlchemy takes longer than most queries.
 """
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from alfagent.errors import AlfagentError, FileFormatError, InputError, StorageError, did_you_mean
-from alfagent.storage.files import PathLike, os_errors, require_version
+from alfagent.runtime.files import PathLike, os_errors
+from alfagent.runtime.interrupts import check_interrupt
+from alfagent.storage.files import require_version
 
 APPLICATION_ID = int.from_bytes(b"ALFA")
 SCHEMA_VERSION = 1
 # A genome's id is its run's id times this, plus its number within the run. So a writer needs no
-# look-up, and a run's rows lie side by side in every table that is keyed by genome.
+# look-up, and a run's rows are contiguous in every table that is keyed by genome.
 IDS_PER_RUN = 10**9
 
-BUSY_TIMEOUT = 60.0  # seconds that a connection waits for its turn
+BUSY_TIMEOUT = 60.0  # seconds to wait for a lock in all
+_BUSY_SLICE = 0.1  # seconds to wait inside SQLite, where no signal handler can run
 _SMALLEST_DATABASE = 512  # bytes
 
 type Query[T] = Callable[[sqlite3.Connection], T]
@@ -30,7 +35,7 @@ class Database:
         self.path = Path(path).expanduser().resolve()
 
     def read[T](self, query: Query[T]) -> T:
-        """The result of `query` on one consistent state of the file. It may be called again."""
+        """Run `query` on one consistent snapshot. It may be called more than once."""
 
         def checked(connection: sqlite3.Connection) -> T:
             if not self.has_tables(connection):
@@ -40,38 +45,35 @@ class Database:
         return self.read_unchecked(checked)
 
     def read_unchecked[T](self, query: Query[T]) -> T:
-        """Like `read`, for a file that may be empty or someone else's."""
+        """Like `read`, for a file that may be empty or another program's."""
         with self.explained("read"):
             if not self.path.is_file():
                 raise StorageError(f"There is no lineage database at {self.path}.{self._hint()}")
             # Even a read-only connection would create -wal and -shm files and leave them behind.
-            # So a file at rest is read without them, and again if a writer came in the meantime.
+            # So an idle file is read as immutable, and read again if a writer came meanwhile.
             while True:
-                at_rest = self._resting_state()
+                idle = self._idle_state()
                 try:
-                    options = "mode=ro&immutable=1" if at_rest else "mode=ro"
-                    with closing(self.connect(options)) as connection:
-                        connection.row_factory = sqlite3.Row
-                        connection.execute("BEGIN")
-                        result = query(connection)
+                    options = "mode=ro&immutable=1" if idle else "mode=ro"
+                    result = retry_while_busy(partial(self._run_query, query, options))
                 except Exception:
-                    if self._resting_state() == at_rest:
+                    if self._idle_state() == idle:
                         raise
                 else:
-                    if at_rest is None or self._resting_state() == at_rest:
+                    if idle is None or self._idle_state() == idle:
                         return result
 
-    def connect(self, options: str) -> sqlite3.Connection:
+    def connect(self, options: str, timeout: float = _BUSY_SLICE) -> sqlite3.Connection:
         return sqlite3.connect(
             f"{self.path.as_uri()}?{options}",
             uri=True,
-            timeout=BUSY_TIMEOUT,
+            timeout=timeout,
             isolation_level=None,
             check_same_thread=False,
         )
 
     def has_tables(self, connection: sqlite3.Connection) -> bool:
-        """False for an empty database. Raises unless it is that, or ours in this version."""
+        """True for a lineage database and False for an empty one. Raises for any other file."""
         application, version, n_objects = connection.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
@@ -84,8 +86,14 @@ class Database:
             raise self._not_ours()
         return False
 
-    def _resting_state(self) -> tuple[int, int] | None:
-        """The file's size and time of change, or None while it has a log."""
+    def _run_query[T](self, query: Query[T], options: str) -> T:
+        with closing(self.connect(options)) as connection:
+            connection.row_factory = sqlite3.Row
+            connection.execute("BEGIN")
+            return query(connection)
+
+    def _idle_state(self) -> tuple[int, int] | None:
+        """The file's size and modification time, or None while it has a write-ahead log."""
         if Path(f"{self.path}-wal").exists():
             return None
         status = self.path.stat()
@@ -101,6 +109,7 @@ class Database:
 
     @contextmanager
     def explained(self, verb: str) -> Iterator[None]:
+        """Re-raise SQLite's and the system's errors with their cause and a remedy."""
         with os_errors(f"{verb} {self.path}"):
             try:
                 yield
@@ -122,6 +131,19 @@ class Database:
             case _:
                 return FileFormatError(f"{self.path} is damaged: {str(error)[:200]}.")
         return StorageError(f"Cannot {verb} {self.path}: {error}. {advice}")
+
+
+def retry_while_busy[T](action: Callable[[], T]) -> T:
+    """Repeat `action` while the database is locked, and check for interrupts between attempts."""
+    deadline = time.monotonic() + BUSY_TIMEOUT
+    while True:
+        try:
+            return action()
+        except sqlite3.Error as error:
+            if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        check_interrupt()
+        time.sleep(0.01)  # SQLite does not wait at all when two processes enable WAL at once
 
 
 def error_code(error: Exception) -> int:

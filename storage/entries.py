@@ -18,7 +18,11 @@ class RunRecord(NamedTuple):
     num_timesteps: int
     seconds: float
     started_at: str
-    origin: str | None  # the run that this one was loaded from: its name, or uuid if elsewhere
+    origin: str | None  # the run that this one was loaded from; a uuid if in another database
+    best_episodes: int | None  # these three as in `GenerationRecord`
+    best_low: float | None
+    best_high: float | None
+    emitters: tuple[str, ...]  # their names; empty if the run's settings list none
 
 
 class GenerationRecord(NamedTuple):
@@ -34,12 +38,16 @@ class GenerationRecord(NamedTuple):
     num_evaluations: int  # in the run so far
     num_timesteps: int  # in the run so far
     seconds: float
+    # Where `best_fitness` is an estimate: its number of episodes and its 95% confidence interval.
+    best_episodes: int | None
+    best_low: float | None
+    best_high: float | None
 
 
 class SpeciesRecord(NamedTuple):
     species: int
     born: int
-    died: int | None  # None while it lives
+    died: int | None  # None if the species is not extinct
     cause: str | None
     peak_size: int
     best_fitness: float | None
@@ -56,7 +64,7 @@ class GenomeRecord(NamedTuple):
     run: str
     generation: int
     species: int | None
-    fitness: float | None  # as last measured; None if it never was
+    fitness: float | None  # as last measured; None if it was never evaluated
     success: float | None
     n_hidden: int
     n_connections: int

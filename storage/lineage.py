@@ -1,4 +1,4 @@
-"""Questions to a lineage database. None of them creates or changes a file."""
+"""Queries on a lineage database. None of them creates or changes a file."""
 
 import json
 import operator
@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from alfagent.errors import InputError
+from alfagent.runtime.files import PathLike
 from alfagent.storage.database import Database, find_run
 from alfagent.storage.entries import (
     GenerationRecord,
@@ -16,27 +17,36 @@ from alfagent.storage.entries import (
     RunRecord,
     SpeciesRecord,
 )
-from alfagent.storage.files import PathLike, decoding
+from alfagent.storage.files import decoding
 from alfagent.storage.readonly import Parameters, select_only
 
 if TYPE_CHECKING:
     from alfagent.genome import Genome
     from alfagent.records import State
 
-_RUNS = """
+# The episode count and interval of generation `g`'s best_fitness: three look-ups by primary key.
+_METRIC = """
+(SELECT value FROM metrics WHERE run_id = g.run_id AND generation = g.generation AND name = '{}')
+"""
+_ESTIMATE = "CAST({} AS INTEGER), {}, {}".format(
+    *map(_METRIC.format, ("best/episodes", "best/low", "best/high"))
+)
+_RUNS = f"""
 SELECT r.name, r.env_id, r.policy, r.seed, coalesce(g.generation, 0), g.solved, g.best_fitness,
        g.champion_id, coalesce(g.num_evaluations, 0), coalesce(g.num_timesteps, 0),
        (SELECT total(seconds) FROM generations WHERE run_id = r.id),
-       r.started_at, coalesce(origin.name, r.origin_uuid)
+       r.started_at, coalesce(origin.name, r.origin_uuid), {_ESTIMATE},
+       (SELECT json_group_array(json_extract(value, '$.name'))
+        FROM json_each(r.settings, '$.emitters') WHERE type = 'object')
 FROM runs AS r
 LEFT JOIN generations AS g ON g.run_id = r.id
     AND g.generation = (SELECT max(generation) FROM generations WHERE run_id = r.id)
 LEFT JOIN runs AS origin ON origin.uuid = r.origin_uuid
 ORDER BY r.id
 """
-_GENERATIONS = """
+_GENERATIONS = f"""
 SELECT g.generation, best_fitness, mean_fitness, solved, champion_id, n_hidden, n_connections,
-       population_size, n_species, num_evaluations, num_timesteps, seconds
+       population_size, n_species, num_evaluations, num_timesteps, seconds, {_ESTIMATE}
 FROM generations AS g LEFT JOIN genomes ON genomes.id = champion_id
 WHERE g.run_id = ? ORDER BY g.generation
 """
@@ -56,7 +66,7 @@ FROM genomes AS g JOIN runs ON runs.id = g.run_id
 _CHAMPION = f"""{_GENOMES}
 WHERE g.id = (SELECT champion_id FROM generations WHERE run_id = ? ORDER BY generation DESC LIMIT 1)
 """
-# UNION visits a genome once however many paths lead to it, so time follows the answer's size.
+# UNION visits a genome once however many paths lead to it, so the time is linear in the result.
 _RELATIVES = f"""
 WITH RECURSIVE family(id) AS (
     SELECT :id
@@ -86,8 +96,8 @@ class LineageDB:
         return f"LineageDB({str(self.path)!r})"
 
     def runs(self) -> list[RunRecord]:
-        runs = self._records(RunRecord, _RUNS, ())
-        return [run._replace(solved=bool(run.solved)) for run in runs]
+        """Every run as of its last generation, oldest first."""
+        return self._records(_run_record, _RUNS, ())
 
     def generations(self, run: str) -> list[GenerationRecord]:
         generations = self._records(GenerationRecord, _GENERATIONS, (self.run_id(run),))
@@ -101,7 +111,7 @@ class LineageDB:
         return self._records(MetricRecord, _METRICS, (self.run_id(run),))
 
     def best(self, run: str) -> GenomeRecord:
-        """The champion of the last generation, which need not have the run's luckiest score."""
+        """The champion of the last generation, which need not have the highest single score."""
         champions = self._records(_genome_record, _CHAMPION, (self.run_id(run),))
         if not champions:
             raise InputError(f"Run {run!r} has no finished generation yet.")
@@ -141,7 +151,7 @@ class LineageDB:
         return int(self._run(run)["id"])
 
     def settings(self, run: str) -> State:
-        """All that was fixed when the run began."""
+        """The settings that the run was started with."""
         from alfagent.storage.state import decode_state  # imports NumPy
 
         row = self._run(run)
@@ -149,7 +159,7 @@ class LineageDB:
             return decode_state(row["settings"], row["settings_arrays"])
 
     def load_genome(self, genome_id: SupportsIndex) -> Genome:
-        """The layers and weights, exactly as they were born."""
+        """The genome's layers and weights, without loss of precision."""
         from alfagent.storage.networks import load_networks  # imports Numba
 
         key = self.genome(genome_id).id
@@ -172,12 +182,18 @@ class LineageDB:
         return self._database.read(fetch)
 
 
+def _run_record(*columns: Any) -> RunRecord:
+    *plain, emitters = columns
+    run = RunRecord._make((*plain, _names(emitters)))
+    return run._replace(solved=bool(run.solved))
+
+
 def _genome_record(*columns: Any) -> GenomeRecord:
     *plain, parents, operators = columns
     parents = tuple(map(int, parents.split(","))) if parents else ()
-    return GenomeRecord._make((*plain, parents, _operators(operators)))
+    return GenomeRecord._make((*plain, parents, _names(operators)))
 
 
 @lru_cache(maxsize=1024)
-def _operators(text: str) -> tuple[str, ...]:
+def _names(text: str) -> tuple[str, ...]:
     return tuple(json.loads(text))

@@ -1,6 +1,6 @@
-"""Genomes as rows of `networks`: whole, or as the cells that differ from another genome.
+"""Delta encoding of genomes: a row of `networks` holds one whole, or its difference from a base.
 
-The data of a row is, in little-endian order:
+A cell is one entry of a weight matrix. The data of a row is, in little-endian order:
 
     uint32      CRC-32 of the rest
     uint8       number of layers
@@ -25,7 +25,7 @@ from alfagent.genome import Activation, Floats, Genes, Genome, Layer, align
 from alfagent.runtime.jit import kernel
 from alfagent.storage.files import decoding
 
-MAX_DEPTH = 64  # differences between a genome and one that is stored whole
+MAX_DEPTH = 64  # the longest chain of deltas from a genome that is stored whole
 
 _CHECKSUM, _COUNTS, _LAYER = struct.Struct("<I"), struct.Struct("<BI"), struct.Struct("<HB")
 _MAX_GAP_BYTES = 7  # a gene has 48 bits
@@ -45,25 +45,25 @@ type NetworkRow = tuple[int, int | None, int, bytes]
 
 class Stored(NamedTuple):
     genome: Genome
-    depth: int
+    depth: int  # deltas between it and a genome that is stored whole
 
 
 def network_rows(
-    genome_id: int, genome: Genome, parent_id: int | None, at_hand: dict[int, Stored]
+    genome_id: int, genome: Genome, parent_id: int | None, bases: dict[int, Stored]
 ) -> Iterator[NetworkRow]:
-    """The rows that store a genome, which joins those `at_hand` to serve as a base in its turn."""
-    if parent_id in at_hand:
-        parent, depth = at_hand[parent_id]
+    """The rows that store a genome. It is added to `bases`, as a base for its own offspring."""
+    if parent_id in bases:
+        parent, depth = bases[parent_id]
         n_cells, data = _pack(genome, parent)
         if n_cells < genome.n_connections:
             if depth == MAX_DEPTH:
                 # Rewrite the parent whole, once, rather than each of its many offspring.
-                yield from network_rows(parent_id, parent, None, at_hand)
+                yield from network_rows(parent_id, parent, None, bases)
                 depth = 0
-            at_hand[genome_id] = Stored(genome, depth + 1)
+            bases[genome_id] = Stored(genome, depth + 1)
             yield genome_id, parent_id, depth + 1, data
             return
-    at_hand[genome_id] = Stored(genome, 0)
+    bases[genome_id] = Stored(genome, 0)
     yield genome_id, None, 0, _pack(genome, Genome.unconnected(genome.layers))[1]
 
 
@@ -76,7 +76,7 @@ def load_networks(connection: sqlite3.Connection, genome_ids: Iterable[int]) -> 
         for genome_id, base_id, depth, data in rows:
             base = None if base_id is None else rebuilt[base_id]
             if depth != (base.depth + 1 if base else 0) or depth > MAX_DEPTH:
-                raise ValueError("its chain of differences is broken")
+                raise ValueError("its chain of deltas is broken")
             rebuilt[genome_id] = Stored(_unpack(data, base.genome if base else None), depth)
         for genome_id in wanted:
             rebuilt[genome_id].genome.validate()
@@ -98,6 +98,7 @@ def _pack_layers(layers: tuple[Layer, ...]) -> bytes:
 
 @kernel
 def _changes(genes: Genes, old: Floats, new: Floats) -> tuple[Floats, NDArray[np.uint8]]:
+    """The new weights where they differ from the old, and the LEB128 gaps between their genes."""
     weights = np.empty(len(genes), np.float32)
     gaps = np.empty(len(genes) * _MAX_GAP_BYTES, np.uint8)
     n_cells = n_bytes = previous = 0

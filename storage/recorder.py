@@ -1,13 +1,11 @@
-"""Writes a run to a lineage database, one transaction a generation."""
+"""Writes a run to a lineage database, with one transaction per generation."""
 
-import itertools
 import json
 import platform
 import secrets
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -18,11 +16,13 @@ from sqlalchemy import Connection, Row, select
 
 from alfagent.errors import InputError, StorageError
 from alfagent.records import Checkpoint, Generation, Individual, State
+from alfagent.runtime.files import PathLike, free_name
 from alfagent.storage.agent_file import Origin
 from alfagent.storage.database import IDS_PER_RUN, Database, find_run
-from alfagent.storage.files import PathLike, decoding
+from alfagent.storage.files import decoding
 from alfagent.storage.networks import Stored, load_networks
 from alfagent.storage.rows import Rows
+from alfagent.storage.run_names import MAX_NAME_LENGTH, check_run_name
 from alfagent.storage.schema import genomes, runs
 from alfagent.storage.state import decode_state, encode_state
 from alfagent.storage.writer import Writer
@@ -44,12 +44,12 @@ class Recorder:
     """The writer of one run. Make one with `start` or `resume`."""
 
     def __init__(
-        self, writer: Writer, run: _Run, at_hand: dict[int, Stored], stamp: int | None
+        self, writer: Writer, run: _Run, bases: dict[int, Stored], stamp: int | None
     ) -> None:
         self.path = writer.database.path
         self._run_id, self.name, self.uuid = run
         self._writer = writer
-        self._at_hand = at_hand  # the living genomes, from which newborns are stored as differences
+        self._bases = bases  # the population's genomes; offspring are stored as deltas from these
         # Each checkpoint gets a random stamp. Finding one that is not ours reveals a second writer.
         self._own_stamps = {stamp}
 
@@ -64,17 +64,19 @@ class Recorder:
         founders: Sequence[Individual] = (),
     ) -> Self:
         """Begin a new run, in a new database if need be. A taken name gets a numeric suffix."""
-        name = (settings["env_id"] or "run") if name is None else name
-        _check_name(name)
+        if name is None:
+            name = (settings["env_id"] or "run")[:MAX_NAME_LENGTH]
+        check_run_name(name)
         columns = _describe_run(settings, origin)
         # Closed again, so that a learner that never learns holds no file open.
         with closing(Writer(Database(path))) as writer:
             writer.create()
             with writer.transaction() as connection:
-                name = _free_name(connection, name)
+                taken = set(connection.scalars(select(runs.c.name)))
+                name = free_name(name, taken.__contains__)
                 run_id = connection.execute(runs.insert(), columns | {"name": name}).lastrowid
-                at_hand = _import_founders(connection, run_id, founders, origin)
-        return cls(writer, _Run(run_id, name, columns["uuid"]), at_hand, stamp=None)
+                bases = _import_founders(connection, run_id, founders, origin)
+        return cls(writer, _Run(run_id, name, columns["uuid"]), bases, stamp=None)
 
     @classmethod
     def resume(cls, path: PathLike, name: str) -> tuple[Self, State, Checkpoint]:
@@ -91,17 +93,20 @@ class Recorder:
                 settings = decode_state(row["settings"], row["settings_arrays"])
                 state = decode_state(saved["state"], saved["state_arrays"])
                 ids = {n: run.id * IDS_PER_RUN + n for n in json.loads(saved["individuals"])}
-            at_hand = load_networks(connection, ids.values())
-            living = {n: at_hand[genome_id].genome for n, genome_id in ids.items()}
-            recorder = cls(Writer(database), run, at_hand, saved["stamp"])
+            bases = load_networks(connection, ids.values())
+            living = {n: bases[genome_id].genome for n, genome_id in ids.items()}
+            recorder = cls(Writer(database), run, bases, saved["stamp"])
             return recorder, settings, Checkpoint(state, living)
 
         return database.read(load)
 
     def record(self, generation: Generation, checkpoint: Checkpoint) -> None:
-        """Store a generation and the checkpoint after it, or on failure nothing at all."""
+        """Store a generation and the checkpoint after it, or on failure nothing at all.
+
+        While it waits for another writer's lock, it calls `check_interrupt`, which may raise.
+        """
         stamp = secrets.randbits(63)
-        rows = Rows(self._run_id, self._at_hand)
+        rows = Rows(self._run_id, self._bases)
         rows.add_generation(generation)
         rows.add_checkpoint(generation.number, stamp, checkpoint)
         with self._writer.transaction() as connection:
@@ -112,7 +117,7 @@ class Recorder:
                 self._own_stamps.add(stamp)
                 rows.write(connection)
         living = map(rows.genome_id, checkpoint.genomes)
-        self._at_hand = {key: rows.at_hand[key] for key in living if key in rows.at_hand}
+        self._bases = {key: rows.bases[key] for key in living if key in rows.bases}
         self._own_stamps = {stamp}
 
     def close(self) -> None:
@@ -120,6 +125,7 @@ class Recorder:
         self._writer.close()
 
     def _head(self, connection: Connection) -> Row[Any, Any]:
+        """The generation and stamp of the run's checkpoint, which must be one that we wrote."""
         head = connection.exec_driver_sql(_HEAD, (self.uuid,)).first()
         if head is None:
             raise StorageError(f"Run {self.name!r} is no longer in {self.path}.")
@@ -129,19 +135,6 @@ class Recorder:
                 " Let it finish, or stop it and resume the run again."
             )
         return head
-
-
-def _check_name(name: object) -> None:
-    if not isinstance(name, str) or not name.strip():
-        raise InputError(f"A run's name must be text that is not blank, not {name!r}.")
-    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in name):
-        raise InputError(f"A run's name must be valid Unicode without NUL, not {name!r}.")
-
-
-def _free_name(connection: Connection, name: str) -> str:
-    taken = set(connection.scalars(select(runs.c.name)))
-    candidates = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _describe_run(settings: State, origin: Origin | None) -> dict[str, Any]:
@@ -174,14 +167,15 @@ def _versions() -> str:
 def _import_founders(
     connection: Connection, run_id: int, founders: Sequence[Individual], origin: Origin | None
 ) -> dict[int, Stored]:
+    """Store a loaded population, linked to its originals if they are in this database."""
     source = origin and connection.scalar(select(runs.c.id).where(runs.c.uuid == origin.uuid))
     rows = Rows(run_id, {})
     for founder in founders:
-        rows.add_individual(replace(founder, parents=(), operators=("import",)), founder)
+        rows.add_founder(founder)
         if source is not None:
-            # This file may be an older copy, in which the original was not yet born.
+            # This file may be an older copy, from before the original was recorded.
             original = genomes.c.id == source * IDS_PER_RUN + int(founder.id)
             parents = connection.scalars(select(genomes.c.id).where(original))
             rows.add_parents(rows.genome_id(founder.id), parents)
     rows.write(connection)
-    return rows.at_hand
+    return rows.bases

@@ -1,11 +1,11 @@
-"""What a generation adds to each table, as plain tuples in the order of the table's columns.
+"""The rows that a generation adds to each table, as tuples in the order of the table's columns.
 
 Numbers go through `int` and `float`, because sqlite3 would store a NumPy scalar as a blob.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -24,8 +24,8 @@ _REMEASURE = "UPDATE genomes SET fitness = ?, success = ? WHERE id = ?"
 class Rows:
     """Rows gathered before a transaction begins, so that it holds the lock only to write them."""
 
-    def __init__(self, run_id: int, at_hand: dict[int, Stored]) -> None:
-        self.at_hand = dict(at_hand)  # a copy, as these rows may never be written
+    def __init__(self, run_id: int, bases: dict[int, Stored]) -> None:
+        self.bases = dict(bases)  # a copy, as these rows may never be written
         self._run_id = run_id
         self._first_id = run_id * IDS_PER_RUN
         self._rows: defaultdict[Table, list[tuple[Any, ...]]] = defaultdict(list)
@@ -65,31 +65,16 @@ class Rows:
         ]
         self._add_evaluations(int(generation.number), generation.evaluations)
         latest = {evaluation.individual: evaluation for evaluation in generation.evaluations}
-        for newborn in generation.born:
-            self.add_individual(newborn, latest.pop(newborn.id, newborn))
+        for child in generation.born:
+            self._add_genome(child, latest.pop(child.id, child), child.parents, child.operators)
         self._remeasured += [
             (*_scores(evaluation), self.genome_id(survivor))
             for survivor, evaluation in latest.items()
         ]
 
-    def add_individual(self, individual: Individual, measured: Individual | Evaluation) -> None:
-        genome_id, genome = self.genome_id(individual.id), individual.genome
-        self._rows[schema.genomes].append(
-            (
-                genome_id,
-                self._run_id,
-                int(individual.generation),
-                None if individual.species is None else int(individual.species),
-                *_scores(measured),
-                int(genome.n_hidden),
-                genome.n_connections,
-                _json_list(tuple(individual.operators)),
-            )
-        )
-        parents = [self.genome_id(parent) for parent in individual.parents]
-        self.add_parents(genome_id, parents)
-        base_id = parents[0] if parents else None
-        self._rows[schema.networks] += network_rows(genome_id, genome, base_id, self.at_hand)
+    def add_founder(self, founder: Individual) -> None:
+        """Add an individual that comes from another run."""
+        self._add_genome(founder, founder, (), ("import",))
 
     def add_parents(self, genome_id: int, parents: Iterable[int]) -> None:
         self._rows[schema.parentage] += [(genome_id, *parent) for parent in enumerate(parents)]
@@ -106,6 +91,31 @@ class Rows:
                 connection.exec_driver_sql(_insert(table), rows)
         if self._remeasured:
             connection.exec_driver_sql(_REMEASURE, self._remeasured)
+
+    def _add_genome(
+        self,
+        individual: Individual,
+        measured: Individual | Evaluation,
+        parents: Sequence[int],
+        operators: Sequence[str],
+    ) -> None:
+        genome_id, genome = self.genome_id(individual.id), individual.genome
+        self._rows[schema.genomes].append(
+            (
+                genome_id,
+                self._run_id,
+                int(individual.generation),
+                None if individual.species is None else int(individual.species),
+                *_scores(measured),
+                int(genome.n_hidden),
+                genome.n_connections,
+                _json_list(tuple(operators)),
+            )
+        )
+        parent_ids = [self.genome_id(parent) for parent in parents]
+        self.add_parents(genome_id, parent_ids)
+        base_id = parent_ids[0] if parent_ids else None
+        self._rows[schema.networks] += network_rows(genome_id, genome, base_id, self.bases)
 
     def _add_evaluations(self, number: int, evaluations: list[Evaluation]) -> None:
         self._rows[schema.evaluations] += [

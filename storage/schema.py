@@ -122,7 +122,7 @@ evaluations = Table(
     sqlite_with_rowid=False,
 )
 
-# Apart from `genomes`, so that a scan of those reads no weights.
+# Separate from `genomes`, so that a scan of that table reads no weights.
 networks = Table(
     "networks",
     metadata,

@@ -1,7 +1,6 @@
 """Write transactions on a lineage database, which several processes may share."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
@@ -9,18 +8,20 @@ from typing import cast
 from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from alfagent.runtime.files import make_parents
 from alfagent.storage import schema
-from alfagent.storage.database import BUSY_TIMEOUT, Database, error_code
-from alfagent.storage.files import make_parents
+from alfagent.storage.database import Database, retry_while_busy
+from alfagent.storage.wal import WalCheckpointer
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
+        self._checkpointer: WalCheckpointer | None = None
 
     def create(self) -> None:
-        """Make the file and its tables unless they exist. Anyone else's file is left untouched."""
+        """Create the file and its tables unless they exist. Another program's file is refused."""
         database = self.database
         with database.explained("write"):
             if database.path.is_file():
@@ -30,36 +31,45 @@ class Writer:
                 # Not `touch`: closing a file drops every lock that this process holds on it.
                 database.connect("mode=rwc").close()
         with self.transaction() as connection:
-            driver = cast(sqlite3.Connection, connection.connection.driver_connection)
-            if not database.has_tables(driver):
+            if not database.has_tables(_driver(connection)):
                 schema.create(connection)
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
+        """Hold the write lock, and commit if the block succeeds. The wait can be interrupted."""
         with self.database.explained("write"):
             try:
                 with self._engine.begin() as connection:
-                    # One that began as a reader would fail, not wait, on meeting another writer.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    # A deferred transaction would fail, not wait, on meeting another writer.
+                    retry_while_busy(lambda: _driver(connection).execute("BEGIN IMMEDIATE"))
+                    self._checkpointer = self._checkpointer or WalCheckpointer(self.database)
                     yield connection
             except DBAPIError as error:
                 raise error.orig or error from None
+            finally:
+                if self._checkpointer is not None:
+                    self._checkpointer.note_commit()
 
     def close(self) -> None:
-        """The last to close folds the log into the file. The next transaction reopens it."""
-        self._engine.dispose()
+        """Checkpoint the log and release the file. The next transaction opens it again."""
+        checkpointer, self._checkpointer = self._checkpointer, None
+        try:
+            if checkpointer is not None:
+                checkpointer.close()
+        finally:
+            self._engine.dispose()
 
     def _connect(self) -> sqlite3.Connection:
-        deadline = time.monotonic() + BUSY_TIMEOUT
         connection = self.database.connect("mode=rw")
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                connection.execute("PRAGMA synchronous = NORMAL")
-                return connection
-            except sqlite3.Error as error:
-                # SQLite does not wait when two processes turn a new file to WAL at once.
-                if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    connection.close()
-                    raise
-                time.sleep(0.01)
+        try:
+            retry_while_busy(lambda: connection.execute("PRAGMA journal_mode = WAL").fetchall())
+            retry_while_busy(lambda: connection.execute("PRAGMA synchronous = NORMAL"))
+            connection.execute("PRAGMA wal_autocheckpoint = 0")  # left to `WalCheckpointer`
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)

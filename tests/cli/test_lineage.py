@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -11,7 +12,7 @@ from alfagent import ALF
 from alfagent.cli.lineage import lineage
 from alfagent.cli.output import print_rows
 from alfagent.storage import LineageDB, Recorder, read_agent
-from tests.storage.synthetic import make_settings, record_run
+from tests.storage.synthetic import SyntheticRun, make_settings, record_run
 
 AWKWARD_NAMES = ["<b>x</b>'; --", "=1+1", "[bold]x[/]", "\x1b[2J\x9bred\r\n", "マリオ"]
 
@@ -49,6 +50,27 @@ def test_every_query_gives_the_same_rows_in_every_format():
         assert (header, len(lines)) == (list(rows[0]), len(rows))
         header, _, *lines = output(*arguments).splitlines()
         assert (header.split(), len(lines)) == (list(rows[0]), len(rows))
+
+
+def test_estimates_and_emitters_are_shown():
+    emitters = [{"name": "alf", "reason": "always"}, {"name": "snes", "reason": "noisy returns"}]
+    run, settings = SyntheticRun(), make_settings() | {"emitters": emitters}
+    with closing(Recorder.start("alfagent.db", settings, name="noisy")) as recorder:
+        recorder.record(*run.step())
+        for episodes in (10, 20):
+            generation, checkpoint = run.step()
+            generation.metrics.update({"best/episodes": episodes, "best/low": 0, "best/high": 1.5})
+            recorder.record(generation, checkpoint)
+
+    def estimates(*arguments):
+        rows = csv.DictReader(io.StringIO(output(*arguments, "--format", "csv")))
+        return [(row["best_episodes"], row["best_low"], row["best_high"]) for row in rows]
+
+    absent, last = ("", "", ""), ("20", "0.0", "1.5")
+    assert estimates("runs") == [absent, last]
+    assert estimates("generations", "noisy") == [absent, ("10", "0.0", "1.5"), last]
+    assert [run.emitters for run in LineageDB().runs()] == [(), ("alf", "snes")]
+    assert output("runs").endswith("alf snes\n")
 
 
 def test_awkward_names_stay_text():

@@ -1,4 +1,4 @@
-"""Generations shaped like Mario's, made without an evolver, and mishaps to put files through."""
+"""Synthetic generations with Mario-sized genomes, and helpers that inject file faults."""
 
 import random
 import resource
@@ -44,24 +44,24 @@ class SyntheticRun:
     def step(self) -> tuple[Generation, Checkpoint]:
         self.number += 1
         born = [self._breed() for _ in range(self.births)]
-        population = sorted(self.living + born, key=lambda individual: -individual.merit)
+        population = sorted(self.living + born, key=lambda individual: -individual.fitness)
         self.living = population[: self.births]
         species = self.number // 5
         generation = Generation(
             number=self.number,
             born=born,
-            evaluations=[Evaluation(one.id, "selection", one.merit, 0.0, 1, 100) for one in born],
+            evaluations=[Evaluation(one.id, "selection", one.fitness, 0.0, 1, 100) for one in born],
             species=[
                 SpeciesCensus(
                     species,
                     self.births,
-                    population[0].merit,
+                    population[0].fitness,
                     "stale" if self.number % 5 == 4 else None,
                 ),
                 SpeciesCensus(species + 1, len(population) - self.births, None),
             ],
             population_size=len(population),
-            mean_fitness=sum(one.merit for one in population) / len(population),
+            mean_fitness=sum(one.fitness for one in population) / len(population),
             champion=population[0],
             best_fitness=population[0].fitness,
             solved=False,
@@ -73,7 +73,7 @@ class SyntheticRun:
         state = {
             "generation": self.number,
             "rng": self.rng.bit_generator.state,
-            "population": [{"id": one.id, "merit": one.merit} for one in population],
+            "population": [{"id": one.id, "fitness": one.fitness} for one in population],
             "archive": self.rng.random(8 * self.births),
         }
         return generation, Checkpoint(state, {one.id: one.genome for one in population})
@@ -86,7 +86,7 @@ class SyntheticRun:
             genome, n_cells = parents[0].genome, int(rng.integers(1, 20))
             operator = ("weight", "node", "frontier", "prune")[rng.integers(4)]
             operators = ("crossover", operator)[2 - len(parents) :]
-            fitness = parents[0].merit + rng.normal(-0.25, 0.4)
+            fitness = parents[0].fitness + rng.normal(-0.25, 0.4)
         else:
             parents, operators, fitness = [], ("init",), rng.uniform(40, 41)
             genome, n_cells = Genome.unconnected(LAYERS), len(CELLS)
@@ -101,7 +101,6 @@ class SyntheticRun:
             operators=operators,
             species=self.number // 5,
             fitness=fitness,
-            merit=fitness,
         )
 
 

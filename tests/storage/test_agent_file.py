@@ -2,13 +2,14 @@ import io
 import os
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from alfagent.errors import FileFormatError, StorageError
+from alfagent.errors import FileFormatError, InputError, StorageError
 from alfagent.genome import Genome, Layer
 from alfagent.records import Checkpoint
 from alfagent.storage import Origin, SavedAgent, agent_file, read_agent, write_agent
@@ -86,6 +87,21 @@ def test_an_unusable_path_is_explained(agent, tmp_path):
     for name, reason in [("file/agent", "Not a directory"), ("pipe", "not an ordinary file")]:
         with pytest.raises(StorageError, match=reason):
             write_agent(tmp_path / name, agent)
+        with pytest.raises(StorageError, match=reason):
+            agent_file.check_agent_destination(tmp_path / name)
+
+
+def test_checking_a_destination_creates_nothing(tmp_path):
+    agent_file.check_agent_destination(tmp_path / "new" / "agent")
+    with pytest.raises(StorageError, match="too long"):
+        agent_file.check_agent_destination(tmp_path / ("x" * 300))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_format_2_is_written_and_format_1_is_read(agent):
+    members = members_of(agent)
+    assert members["alfagent-format"] == b"2"
+    assert as_bytes(read_agent(zipped(members | {"alfagent-format": b"1"}))) == as_bytes(agent)
 
 
 def test_other_files_are_refused(agent):
@@ -93,7 +109,8 @@ def test_other_files_are_refused(agent):
         (io.BytesIO(), "not an alfagent agent"),
         (io.BytesIO(as_bytes(agent)[:-30]), "cut short"),
         (zipped({"policy.pth": b""}), "not an alfagent agent"),
-        (zipped({"alfagent-format": b"2"}), "Upgrade alfagent"),
+        (zipped({"alfagent-format": b"3"}), "Upgrade alfagent"),
+        (zipped({"alfagent-format": b"0"}), "no format 0"),
         (zipped({"alfagent-format": b"1"}), "agent.json' is missing"),
         (zipped(members_of(agent), zipfile.ZIP_BZIP2), "other than deflate"),
     ]:
@@ -114,10 +131,13 @@ def test_other_files_are_refused(agent):
         lambda g: Genome((Layer(10**30), *g.layers[1:]), g.genes, g.weights),
     ],
 )
-def test_a_genome_that_could_not_run_is_refused(agent, damage):
+def test_a_genome_that_could_not_run_is_neither_loaded_nor_saved(agent, damage):
     checkpoint = Checkpoint({}, {0: damage(agent.checkpoint.genomes[0])})
+    agent = agent._replace(checkpoint=checkpoint)
     with pytest.raises(FileFormatError, match="damaged"):
-        read_agent(io.BytesIO(as_bytes(agent._replace(checkpoint=checkpoint))))
+        read_agent(zipped(agent_file._encode(agent)))
+    with pytest.raises(StorageError, match="would not load"):
+        as_bytes(agent)
 
 
 @pytest.mark.parametrize(
@@ -141,6 +161,50 @@ def test_what_could_not_be_read_back_is_not_written(agent, tmp_path, monkeypatch
         write_agent(tmp_path / "agent", agent)
 
 
+def with_zeros(agent, size):
+    return agent._replace(settings={"zeros": np.zeros(size, np.uint8)})
+
+
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_unread(agent):
+    file = zipped(agent_file._encode(with_zeros(agent, agent_file.EXPANSION_ALLOWANCE)))
+    tracemalloc.start()
+    try:
+        with pytest.raises(FileFormatError, match=r"too large: arrays\.bin"):
+            read_agent(file)
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_document_is_checked_before_any_array_is_unpacked():
+    document, arrays = encode_state({"notes": np.arange(1000)})
+    members = {"alfagent-format": "2", "agent.json": document, "arrays.bin": arrays}
+    content = zipped(members, zipfile.ZIP_STORED).getvalue()
+    bad_checksum = content.replace(arrays, arrays[::-1])
+    with pytest.raises(FileFormatError, match="unknown field `notes`"):
+        read_agent(io.BytesIO(bad_checksum))
+
+
+def test_an_agent_that_compresses_too_well_still_loads(agent, monkeypatch):
+    monkeypatch.setattr(agent_file, "EXPANSION_ALLOWANCE", 2**20)
+    loaded = read_agent(io.BytesIO(as_bytes(with_zeros(agent, 3 * 2**20))))
+    assert np.array_equal(loaded.settings["zeros"], np.zeros(3 * 2**20))
+
+
+@pytest.mark.parametrize(
+    ("fields", "error"),
+    [
+        ({"settings": {"keys": {(0, 1): 2}}}, InputError),
+        ({"settings": [1]}, StorageError),
+        ({"origin": Origin("abc", 1.5)}, StorageError),
+    ],
+)
+def test_a_malformed_agent_is_not_saved(agent, tmp_path, fields, error):
+    with pytest.raises(error, match=r"cannot be stored|would not load"):
+        write_agent(tmp_path / "agent", agent._replace(**fields))
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_mutated_file_is_refused_or_unchanged(agent, tmp_path):
     original, path = as_bytes(agent), tmp_path / "agent.zip"
     for data in mutations(original, 600):
@@ -158,8 +222,9 @@ def test_a_mutated_member_is_refused_or_safe_to_run(agent, member):
             assert all(np.isfinite(g.weights).all() for g in loaded.checkpoint.genomes.values())
 
 
-def test_agent_files_need_no_sqlalchemy():
+def test_agent_files_and_run_names_need_no_sqlalchemy():
     script = (
-        "import sys; from alfagent.storage import read_agent; exit('sqlalchemy' in sys.modules)"
+        "import sys; from alfagent.storage import check_run_name, read_agent;"
+        "check_run_name('x' * 200); exit('sqlalchemy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,7 +7,7 @@ import struct
 import tempfile
 import zlib
 from contextlib import closing, suppress
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import pandas as pd

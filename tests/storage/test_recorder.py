@@ -1,7 +1,7 @@
 import multiprocessing
 import sqlite3
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest
@@ -69,9 +69,11 @@ def test_every_genome_comes_back_through_bounded_chains(path, monkeypatch):
 def test_new_layers_empty_genomes_and_distant_parents(recorder, run, path):
     generation, checkpoint = run.step()
     first, grown, empty, orphan = generation.born[:4]
-    grown.genome, grown.parents = first.genome.with_nodes(2, 3, Activation.TANH), (first.id,)
-    empty.genome, empty.parents = Genome.unconnected(first.genome.layers), (first.id,)
-    orphan.parents = (999,)
+    generation.born[1:4] = [
+        replace(grown, genome=first.genome.with_nodes(2, 3, Activation.TANH), parents=(first.id,)),
+        replace(empty, genome=Genome.unconnected(first.genome.layers), parents=(first.id,)),
+        replace(orphan, parents=(999,)),
+    ]
     recorder.record(generation, checkpoint)
     for individual in generation.born:
         assert LineageDB(path).load_genome(IDS_PER_RUN + individual.id) == individual.genome
@@ -87,7 +89,7 @@ def test_a_mario_sized_genome_takes_under_a_kilobyte(recorder, path):
 
 def test_fitness_is_the_latest_measurement(recorder, run, path):
     generation, checkpoint = run.step()
-    generation.born[0].fitness = generation.born[0].species = None
+    generation.born[0] = replace(generation.born[0], fitness=None, species=None)
     recorder.record(replace(generation, evaluations=[]), checkpoint)
     assert LineageDB(path).genome(IDS_PER_RUN).fitness is None
     generation, checkpoint = run.step()
@@ -108,9 +110,10 @@ def test_a_taken_name_gets_a_suffix(path):
     names = [Recorder.start(path, make_settings("Env-v1"), name=None).name for _ in range(3)]
     assert names == ["Env-v1", "Env-v1-2", "Env-v1-3"]
     assert Recorder.start(path, make_settings(None), name=None).name == "run"
+    assert Recorder.start(path, make_settings("x" * 300)).name == "x" * 200
 
 
-@pytest.mark.parametrize("name", ["", " ", "a\0b", "\udcff", 7])
+@pytest.mark.parametrize("name", ["", " ", "a\0b", "\udcff", 7, "x" * 201])
 def test_an_unusable_name_is_refused_before_any_file_is_made(path, name):
     with pytest.raises(InputError, match="name"):
         Recorder.start(path, make_settings(), name=name)
