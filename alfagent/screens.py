@@ -1,37 +1,58 @@
-"""Where the pictures of an episode go, one at a time: to a window, or into a video file."""
+"""Outputs for the frames of an episode: a window and a video file."""
 
 import contextlib
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.errors import InputError, StorageError, import_extra
-from alfagent.storage.files import atomic_write
+from alfagent.runtime.file_kinds import FileKind
+from alfagent.runtime.files import atomic_write, check_destination
 
-type Picture = NDArray[np.uint8]  # rows, columns and RGB
+type Picture = NDArray[np.uint8]  # (height, width, 3), RGB
 type Show = Callable[[Picture], None]
 
-# ffmpeg's options. H.264 needs even sides. GIF players cannot keep up with 60 frames a second,
-# and one palette for the whole film would hold every frame in memory.
+
+class _Encoding(NamedTuple):
+    kind: FileKind
+    codec: str
+    pixel_format: str
+    options: str  # ffmpeg's
+    fps: float | None = None  # None keeps the episode's frame rate
+
+
+_GIF_FPS = 20  # GIF players cannot keep up with 60
 _ENCODINGS = {
-    ".mp4": "-f mp4 -vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -preset veryfast",
-    ".gif": "-f gif -vf fps=20,split[a][b];[a]palettegen=stats_mode=single[p];"
-    "[b][p]paletteuse=new=1:dither=none",
+    # H.264 needs an even width and height.
+    ".mp4": _Encoding(
+        FileKind.MP4,
+        "libx264",
+        "yuv420p",
+        "-f mp4 -vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -preset veryfast",
+    ),
+    # Each frame has its own palette, since computing a shared one holds every frame in memory.
+    ".gif": _Encoding(
+        FileKind.GIF,
+        "gif",
+        "pal8",
+        f"-f gif -vf fps={_GIF_FPS}:eof_action=pass,split[a][b];[a]palettegen=stats_mode=single[p];"
+        "[b][p]paletteuse=new=1:dither=none",
+        _GIF_FPS,
+    ),
 }
 
 
 class WindowClosedError(Exception):
-    """The viewer has seen enough."""
+    """The user closed the window before the episode ended."""
 
 
 @contextlib.contextmanager
 def window(caption: str, fps: float) -> Iterator[Show]:
-    """Shows pictures at `fps`, or as fast as they come if that is slower."""
+    """Yield a function that shows a frame in a window, at most `fps` times a second."""
     try:
         import pyglet  # type: ignore[import-untyped]
 
@@ -63,24 +84,49 @@ def window(caption: str, fps: float) -> Iterator[Show]:
 
 @contextlib.contextmanager
 def video_file(path: Path, fps: float) -> Iterator[Show]:
-    """Streams pictures to ffmpeg. The file appears once it is complete."""
+    """Yield a function that encodes a frame. The file appears at `path` once it is complete."""
     if (encoding := _ENCODINGS.get(path.suffix.lower())) is None:
         raise InputError(f"Cannot write {path}: a video's name ends in {' or '.join(_ENCODINGS)}.")
-    ffmpeg = import_extra("imageio_ffmpeg", "video").get_ffmpeg_exe()
-    encoder: Any = None  # the first picture tells its size
+    check_destination(path, encoding.kind)
+    # imageio's ffmpeg writer is called directly, because `imageio.get_writer` gives it no GIFs.
+    ffmpeg = import_extra("imageio_ffmpeg", "video")
+    failed = StorageError(f"Cannot write {path}: ffmpeg failed. Check for a full disk.")
+    writer: Any = None  # started by the first frame, which sets the size
+    size, n_frames = (0, 0), 0
 
     def show(picture: Picture) -> None:
-        nonlocal encoder
-        if encoder is None:
-            height, width, _ = picture.shape
-            source = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -"
-            command = [ffmpeg, *source.split(), *encoding.split(), draft.name]
-            encoder = cleanup.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
-            cleanup.callback(encoder.kill)
-        encoder.stdin.write(picture.tobytes())
+        nonlocal writer, size, n_frames
+        height, width, _ = picture.shape
+        if writer is None:
+            size = width, height
+            writer = ffmpeg.write_frames(
+                draft.name,
+                size,
+                fps=float(fps),
+                codec=encoding.codec,
+                pix_fmt_out=encoding.pixel_format,
+                output_params=encoding.options.split(),
+                quality=None,
+                macro_block_size=1,
+                ffmpeg_log_level="error",
+            )
+            cleanup.callback(writer.close)
+            next(writer)
+        if (width, height) != size:
+            raise InputError(f"A video's frames need one size, not {size} and {width, height}.")
+        try:
+            writer.send(picture.tobytes())
+        except OSError as error:
+            raise failed from error
+        n_frames += 1
 
-    with atomic_write(path) as draft, contextlib.ExitStack() as cleanup:
-        yield show
-        encoder.communicate()
-        if encoder.returncode:
-            raise StorageError(f"Cannot write {path}: ffmpeg failed.")
+    with atomic_write(path) as draft:
+        with contextlib.ExitStack() as cleanup:
+            yield show
+        # The writer ignores ffmpeg's exit status, so check the result before it replaces a file.
+        try:
+            n_written, _ = ffmpeg.count_frames_and_secs(draft.name)
+        except RuntimeError as error:
+            raise failed from error
+        if n_written < int(n_frames * ((encoding.fps or fps) / fps)):
+            raise failed

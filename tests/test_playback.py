@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from toy_envs import STAGE, Echo, learner
 
-from alfagent.errors import InputError
+from alfagent.errors import InputError, StorageError
 from alfagent.mario import make_mario
 from alfagent.mario.overlay import PANEL_WIDTH, Overlay
 from alfagent.playback import play
+from alfagent.screens import video_file
+from tests.storage.synthetic import file_size_limit
 
 ffmpeg = pytest.importorskip("imageio_ffmpeg")
 
@@ -54,10 +56,40 @@ def test_the_overlay_follows_the_buttons_and_leaves_the_game_alone():
 
 
 def test_an_interrupted_video_leaves_the_earlier_file():
-    Path("film.mp4").write_text("earlier")
+    play(learner(Drawn), "film.mp4")
+    earlier = Path("film.mp4").read_bytes()
     with pytest.raises(KeyboardInterrupt):
         play(learner(Drawn), "film.mp4", fails=True)
-    assert [file.read_text() for file in Path().iterdir()] == ["earlier"]
+    assert [file.read_bytes() for file in Path().iterdir()] == [earlier]
+
+
+def film_noise(path, n_frames, fps=30):
+    with video_file(path, fps) as show:
+        for picture in np.random.default_rng(0).integers(256, size=(n_frames, 64, 64, 3)):
+            show(picture.astype(np.uint8))
+
+
+@pytest.mark.parametrize("path", [Path("film.mp4"), Path("film.gif")])
+@pytest.mark.parametrize("n_frames", [5, 200])
+def test_a_full_disk_leaves_the_earlier_video(path, n_frames):
+    film_noise(path, n_frames)
+    earlier = path.read_bytes()
+    with pytest.raises(StorageError, match="full disk"), file_size_limit(len(earlier) // 2):
+        film_noise(path, n_frames)
+    assert [file.read_bytes() for file in Path().iterdir()] == [earlier]
+
+
+@pytest.mark.parametrize("path", [Path("film.mp4"), Path("film.gif")])
+@pytest.mark.parametrize(("n_frames", "fps"), [(1, 60), (2, 4), (7, 29.97), (100, 125)])
+def test_any_length_and_frame_rate_can_be_filmed(path, n_frames, fps):
+    film_noise(path, n_frames, fps)
+    assert read(path)[1]
+
+
+def test_frames_of_different_sizes_are_refused():
+    with pytest.raises(InputError, match="one size"), video_file(Path("film.mp4"), 30) as show:
+        show(np.zeros((8, 8, 3), np.uint8))
+        show(np.zeros((8, 10, 3), np.uint8))
 
 
 def test_an_environment_without_a_picture_is_explained():
