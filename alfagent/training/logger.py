@@ -1,39 +1,60 @@
 """A logger with the methods of Stable-Baselines3's, which can take its place."""
 
-import itertools
 import numbers
 import os
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from alfagent.errors import import_extra
 from alfagent.records import Generation
+from alfagent.runtime.files import free_name
+
+DEBUG, INFO, WARN, ERROR, DISABLED = 10, 20, 30, 40, 50  # Stable-Baselines3's levels
+
+type Outputs = str | tuple[str, ...] | None  # "stdout", "tensorboard" or both
 
 
 class Logger:
+    """Collects values until `dump` writes them to TensorBoard and, if verbose, to stdout."""
+
     def __init__(self, verbose: bool, tensorboard_log: str | os.PathLike[str] | None) -> None:
-        self.name_to_value: dict[str, Any] = {}
+        self.name_to_value: defaultdict[str, Any] = defaultdict(float)
+        self.name_to_count: defaultdict[str, int] = defaultdict(int)
+        self.name_to_excluded: dict[str, tuple[str, ...]] = {}
+        self.level = INFO
         self.dir: str | None = None
-        self._excluded: dict[str, Any] = {}
         self._verbose, self._tensorboard_log, self._board = verbose, tensorboard_log, None
         if tensorboard_log is not None:
-            import_extra("tensorboardX", "tensorboard")  # before any work is done
+            import_extra("tensorboardX", "tensorboard")  # fail before any training
 
     def open(self, name: str) -> None:
-        """Begin TensorBoard events in the first free folder `<name>_<n>`, or add to ours."""
+        """Start a TensorBoard event file. The first call picks an unused folder `<name>_<n>`."""
         if self._tensorboard_log is not None:
-            folders = (Path(self._tensorboard_log, f"{name}_{n}") for n in itertools.count(1))
-            self.dir = self.dir or str(next(each for each in folders if not each.exists()))
+            stem = str(Path(self._tensorboard_log, name))
+            self.dir = self.dir or free_name(stem, os.path.exists, separator="_", number_first=True)
             writer = import_extra("tensorboardX", "tensorboard").SummaryWriter
-            # Files are named by the second, and an earlier `learn` may have ended within it.
+            # File names have a resolution of one second, so two `learn` calls could share one.
             self._board = writer(self.dir, filename_suffix=f".{time.time_ns()}")
 
-    def record(self, key: str, value: Any, exclude: str | tuple[str, ...] | None = None) -> None:
-        self.name_to_value[key], self._excluded[key] = value, exclude or ()
+    def record(self, key: str, value: Any, exclude: Outputs = None) -> None:
+        """Set the value that the next `dump` writes to all outputs but those in `exclude`."""
+        self.name_to_value[key] = value
+        self.name_to_excluded[key] = (exclude,) if isinstance(exclude, str) else exclude or ()
+
+    def record_mean(self, key: str, value: float | None, exclude: Outputs = None) -> None:
+        """Like `record`, but keep the mean of the values since the last `dump`."""
+        if value is not None:
+            mean, count = self.name_to_value[key], self.name_to_count[key]
+            self.record(key, (mean * count + value) / (count + 1), exclude)
+            self.name_to_count[key] = count + 1
 
     def dump(self, step: int = 0) -> None:
+        """Write the recorded values and clear them."""
+        if self.level == DISABLED:
+            return
         if self._verbose and (shown := self._values_for("stdout")):
             cells = (f"{key.rpartition('/')[2]} {_short(value)}" for key, value in shown.items())
             sys.stdout.write(" | ".join(cells) + "\n")
@@ -41,7 +62,30 @@ class Logger:
             for key, value in self._values_for("tensorboard").items():
                 if isinstance(value, numbers.Real):
                     self._board.add_scalar(key, value, step)
-        self.name_to_value, self._excluded = {}, {}
+                elif isinstance(value, str):
+                    self._board.add_text(key, value, step)
+        for values in (self.name_to_value, self.name_to_count, self.name_to_excluded):
+            values.clear()
+
+    def log(self, *args: object, level: int = INFO) -> None:
+        """Print a message if the logger is verbose and `level` is at least its own."""
+        if self._verbose and level >= self.level:
+            print(*args)
+
+    def debug(self, *args: object) -> None:
+        self.log(*args, level=DEBUG)
+
+    def info(self, *args: object) -> None:
+        self.log(*args, level=INFO)
+
+    def warn(self, *args: object) -> None:
+        self.log(*args, level=WARN)
+
+    def error(self, *args: object) -> None:
+        self.log(*args, level=ERROR)
+
+    def set_level(self, level: int) -> None:
+        self.level = level
 
     def get_dir(self) -> str | None:
         return self.dir
@@ -52,8 +96,8 @@ class Logger:
             self._board = None
 
     def _values_for(self, output: str) -> dict[str, Any]:
-        values = self.name_to_value
-        return {key: values[key] for key in values if output not in self._excluded[key]}
+        values, excluded = self.name_to_value, self.name_to_excluded
+        return {key: values[key] for key in values if output not in excluded.get(key, ())}
 
 
 def record_generation(logger: Any, generation: Generation) -> None:
