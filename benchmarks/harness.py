@@ -1,9 +1,11 @@
 """What the benchmarks share: runs in fresh processes, a log of their results, and tables."""
 
+import hashlib
 import json
 import multiprocessing
 import resource
 import statistics
+import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,14 +17,32 @@ from unittest import mock
 
 import click
 
+from alfagent.runtime.compile_cache import source_digest
+
 type Row = dict[str, Any]
 
-RESULTS = Path(__file__).parent / "results"
+ROOT = Path(__file__).parents[1]
+SOURCE_FOLDERS = ("alfagent", "benchmarks", "cli", "storage")
+
+
+def revision() -> str:
+    """The commit, and a hash of the source as it is on disk, which covers uncommitted changes."""
+    try:
+        command = ["git", "rev-parse", "--short=12", "HEAD"]
+        commit = subprocess.check_output(command, cwd=ROOT, text=True, stderr=subprocess.DEVNULL)
+    except OSError, subprocess.CalledProcessError:
+        commit = "unversioned"
+    digests = [source_digest(ROOT / folder) for folder in SOURCE_FOLDERS]
+    source = hashlib.sha256(b"".join([*digests, (ROOT / "pyproject.toml").read_bytes()]))
+    return f"{commit.strip()}-{source.hexdigest()[:12]}"
+
+
+RESULTS = ROOT / "benchmarks" / "results" / revision()
 FIRST_SEED = 1000  # tuning uses the seeds below it
 FOREVER = 10**9  # generations
 
 jobs_option = click.option("--jobs", default=2, show_default=True, help="Runs at a time.")
-only_option = click.option("--only", multiple=True, help="Just the runs with this in a column.")
+only_option = click.option("--only", multiple=True, help="Only runs with this value in a column.")
 
 
 def seeds_option(default: int) -> Callable[..., Any]:
@@ -39,10 +59,10 @@ def measure(
 ) -> list[Row]:
     """Each case with the result of `run(**case)`, from a process of its own.
 
-    Results are logged in `results/`, so an interrupted benchmark goes on where it stopped.
-    Delete the log to measure again.
+    Results are logged in `results/<revision>/`, so an interrupted benchmark continues where it
+    stopped, and other code is measured afresh. Delete the log to measure the same code again.
     """
-    RESULTS.mkdir(exist_ok=True)
+    RESULTS.mkdir(parents=True, exist_ok=True)
     (log := RESULTS / f"{name}.jsonl").touch()
     known = {json.dumps(case): row for case, row in map(json.loads, log.read_text().splitlines())}
     cases = [case for case in cases if not only or set(only) & set(map(str, case.values()))]
@@ -51,6 +71,9 @@ def measure(
         running = {pool.submit(run, **c): c for c in cases if json.dumps(c) not in known}
         for done in as_completed(running):
             case, row = running[done], done.result()
+            if revision() != RESULTS.name:  # each worker imports the source anew
+                pool.shutdown(cancel_futures=True)
+                raise click.ClickException("The source or the commit has changed. Start again.")
             known[json.dumps(case)] = row
             with log.open("a") as file:
                 file.write(json.dumps([case, row]) + "\n")
@@ -59,7 +82,7 @@ def measure(
 
 
 class Stopwatch:
-    """This process's CPU time, less the pauses."""
+    """Measures this process's CPU time, excluding pauses."""
 
     def __init__(self) -> None:
         self._start = time.process_time()
@@ -75,12 +98,12 @@ class Stopwatch:
         self._start += time.process_time() - before
 
     def paused_in(self, owner: Any, name: str) -> AbstractContextManager[Any]:
-        """Within this, the clock stands still during calls of that function or method."""
+        """A context in which calls of `owner.name` are not timed."""
         return mock.patch.object(owner, name, self.paused()(getattr(owner, name)))
 
 
 def seconds_of(work: Callable[[], object]) -> float:
-    """By the clock on the wall."""
+    """The wall-clock time that `work` takes."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -91,7 +114,7 @@ def peak_megabytes() -> float:
 
 
 def deadline(seconds: float) -> Callable[..., bool]:
-    """A callback that stops training after this long by the clock on the wall."""
+    """A callback that stops training after this much wall-clock time."""
     end = time.perf_counter() + seconds
     return lambda *_: time.perf_counter() < end
 
@@ -118,7 +141,7 @@ def share(rows: Sequence[Row], column: str) -> str:
 
 
 def print_table(rows: Iterable[Row]) -> None:
-    """As Markdown, for the manual."""
+    """Print a Markdown table for the manual."""
     rows = list(rows)
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)]
     click.echo("".join(f"| {' | '.join(line)} |\n" for line in lines))
