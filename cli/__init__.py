@@ -1,44 +1,57 @@
-"""The `alfagent` command. Its modules import little at the top, so that `--help` is instant."""
+"""The `alfagent` command. This module imports almost nothing, so that signals are handled early."""
 
-import logging
 import signal
-import warnings
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
-import click
+if TYPE_CHECKING:
+    from alfagent.cli.commands import cli as cli
 
-from alfagent.cli.evaluate import evaluate
-from alfagent.cli.export import export
-from alfagent.cli.lineage import lineage
-from alfagent.cli.output import printable
-from alfagent.cli.play import play
-from alfagent.cli.report import report
-from alfagent.cli.train import train
-from alfagent.errors import AlfagentError
-
-
-class _OneLineErrors(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except AlfagentError as error:
-            raise click.ClickException(printable(" ".join(str(error).split()))) from error
-        except click.exceptions.NoArgsIsHelpError:
-            raise
-        except click.UsageError as error:
-            raise click.UsageError(printable(error.format_message())) from error
-
-
-@click.group(cls=_OneLineErrors, commands=[train, play, evaluate, export, lineage, report])
-@click.version_option(package_name="alfagent")
-def cli() -> None:
-    """Evolve neural-network agents for Gymnasium environments."""
+INTERRUPTED = 130  # the exit status after Ctrl-C or SIGTERM
 
 
 def main() -> None:
-    logger = logging.getLogger("alfagent")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    warnings.showwarning = lambda message, *_: logger.warning("%s", message)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    cli()
+    """Run a command. Ctrl-C or SIGTERM ends it with `INTERRUPTED` and without a traceback."""
+    signalled = running = False
+
+    def on_signal(*_: object) -> None:
+        nonlocal signalled
+        signalled = True
+        if running:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, on_signal)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a background job
+        signal.signal(signal.SIGINT, on_signal)
+
+    from alfagent.cli.commands import cli, log_to_stderr
+    from alfagent.cli.failures import describe_error
+    from alfagent.runtime.interrupts import SIGNALS, cooperative_interrupts, interrupts_deferred
+
+    log_to_stderr()
+    try:
+        with interrupts_deferred():
+            try:
+                running = True
+                if not signalled:
+                    with cooperative_interrupts():
+                        cli()
+            finally:
+                running = False
+    except BaseException as error:
+        if not signalled:
+            raise
+        if isinstance(error, Exception):  # the signal may have ended an environment's subprocess
+            sys.stderr.write(f"Error: {describe_error(error)}\n")
+    finally:
+        for number in SIGNALS:  # Python restores the default handlers while it shuts down
+            signal.signal(number, signal.SIG_IGN)
+    raise SystemExit(INTERRUPTED)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "cli":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from alfagent.cli.commands import cli
+
+    return cli

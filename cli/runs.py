@@ -1,48 +1,59 @@
-"""Training to a saved and checked agent, for one environment or for several at once."""
+"""Training to a saved and scored agent, for one environment or for several at once."""
 
+import contextlib
 import errno
 import itertools
-import multiprocessing
-import os
 import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from alfagent.alf import ALF
-from alfagent.assessment import MarioScore, clears_on_nes_py, score_mario
-from alfagent.errors import EpisodeError
-from alfagent.mario.env import MarioEnv
-from alfagent.runtime.signals import interrupts_deferred, tie_to_parent
+import click
+
+from alfagent import ALF
+from alfagent.cli.failures import describe_error
+from alfagent.cli.learners import may_be_mario
+from alfagent.cli.output import printable
+from alfagent.errors import import_extra
+from alfagent.runtime.interrupts import check_interrupt, cooperative_interrupts
 from alfagent.storage.files import make_parents, os_errors, refuse_database
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from alfagent.assessment import MarioScore
+
+SAVE_SECONDS = 30.0  # for an interrupted worker to save its agent, before it is killed
 
 
 class Limits(NamedTuple):
     generations: int
-    seconds: float = float("inf")
+    seconds: float | None = None
 
 
 class Result(NamedTuple):
     env_id: str | None
-    solved: bool  # for Mario, on nes-py too
-    interrupted: bool
-    generations: int
-    evaluations: int
-    seconds: float
-    best_fitness: float | None
-    size: tuple[int, int]  # hidden nodes and connections
-    unpruned_size: tuple[int, int] | None
-    mario: MarioScore | None
-    agent: Path | None  # None if no generation was finished
-    run: str | None
+    started: bool = True
+    solved: bool = False  # for Mario, on nes-py too
+    interrupted: bool = False
+    error: str | None = None
+    generations: int = 0
+    new_generations: int = 0  # fewer than `generations` in a resumed run
+    evaluations: int = 0
+    seconds: float = 0.0
+    best_fitness: float | None = None
+    size: tuple[int, int] | None = None  # hidden nodes and connections
+    unpruned_size: tuple[int, int] | None = None
+    mario: MarioScore | None = None
+    agent: Path | None = None  # None if no generation was finished
+    run: str | None = None
 
 
 class Destination(NamedTuple):
-    """Where an agent is saved. A name that we chose never replaces a file."""
+    """Where an agent is saved. Only a path that the user chose may replace a file."""
 
     path: Path
     chosen_by_user: bool
@@ -57,7 +68,7 @@ class Destination(NamedTuple):
         return next(path for path in candidates if self.chosen_by_user or not path.exists())
 
     def check(self) -> None:
-        """Fail now rather than after the training."""
+        """Raise before training if the agent could not be written after it."""
         with os_errors(f"write {self.path}"):
             if self.path.is_dir():
                 raise IsADirectoryError(errno.EISDIR, "It is a folder")
@@ -66,83 +77,131 @@ class Destination(NamedTuple):
             tempfile.TemporaryFile(dir=self.path.parent).close()
 
 
+class Job(NamedTuple):
+    """One id of several, as it is sent to a worker."""
+
+    env_id: str
+    open_learner: Callable[[], AbstractContextManager[ALF]]
+    destination: Destination
+    limits: Limits
+    scheduler: str | None
+    show_progress: bool
+
+
+def cluster_at(scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is None:
+        return contextlib.nullcontext()
+    import_extra("distributed", "dask")
+    from alfagent.evaluation.cluster import dask_cluster
+
+    return dask_cluster(scheduler)
+
+
 def train(
-    model: ALF,
-    destination: Destination,
-    limits: Limits,
-    callbacks: Sequence[Any] = (),
-    cancelled: Callable[[], bool] = bool,
-) -> Result:
-    """Learn, save and check. The best agent so far is saved whatever stops the training."""
-    started, interrupted, agent = time.perf_counter(), False, None
+    model: ALF, destination: Destination, limits: Limits, show_progress: bool
+) -> tuple[Result, BaseException | None]:
+    """Learn, save and score. The best agent so far is saved whatever stops the training.
 
-    def going_on(*_: object) -> bool:
-        return time.perf_counter() - started < limits.seconds and not cancelled()
-
+    Call it with interrupts deferred. Returns the result, and the error that ended the run, if any.
+    """
+    started, first_generation = time.perf_counter(), model.generation
+    agent = mario = None
+    solved, stopped_by = False, None
     try:
-        model.learn(limits.generations, [*callbacks, going_on])
-    except KeyboardInterrupt:
-        interrupted = True
-    finally:
-        seconds = time.perf_counter() - started
-        if model.generation:
-            agent = model.save(destination.free_path())
-    interrupted |= cancelled() and not model.solved
-    is_mario = isinstance(model.get_env(), MarioEnv) and not interrupted
-    return Result(
+        try:
+            with cooperative_interrupts():
+                callback = _announce(model, destination) if show_progress else None
+                model.learn(limits.generations, callback, seconds=limits.seconds)
+        finally:
+            seconds = time.perf_counter() - started
+            agent = model.save(destination.free_path()) if model.generation else None
+        with cooperative_interrupts():
+            check_interrupt()
+            solved, mario = _verify(model) if agent else (False, None)
+    except BaseException as error:
+        stopped_by = error
+    interrupted = isinstance(stopped_by, KeyboardInterrupt)
+    failure = None if interrupted else stopped_by
+    result = Result(
         env_id=model.env_id,
-        solved=model.solved and (not is_mario or clears_on_nes_py(model)),
+        solved=solved,
         interrupted=interrupted,
+        error=describe_error(failure) if failure else None,
         generations=model.generation,
+        new_generations=model.generation - first_generation,
         evaluations=model.num_evaluations,
         seconds=seconds,
         best_fitness=model.best_fitness,
-        size=(model.policy.n_hidden, model.policy.n_connections),
+        size=(model.policy.n_hidden, model.policy.n_connections) if agent else None,
         unpruned_size=model.unpruned_size,
-        mario=score_mario(model) if is_mario else None,
+        mario=mario,
         agent=agent,
         run=model.run_name,
     )
+    return result, failure
 
 
-def train_all(
-    learners: Sequence[tuple[Callable[[], ALF], Destination]], limits: Limits, n_jobs: int
-) -> Iterator[Result]:
-    """One process a learner, in the order of finishing. Ctrl-C ends each with its best so far."""
-    context = multiprocessing.get_context("spawn")
-    stop = context.Event()
-    with ProcessPoolExecutor(n_jobs, context, _start_worker, (os.getpid(), stop)) as executor:
-        try:
-            with interrupts_deferred():
-                waiting = {executor.submit(_train_in_worker, *each, limits) for each in learners}
-            while waiting:
-                try:
-                    done = next(as_completed(waiting))
-                except KeyboardInterrupt:
-                    stop.set()
-                    continue
-                waiting.remove(done)
-                if result := done.result():
-                    yield result
-        except BrokenProcessPool as error:
-            raise EpisodeError("A training process died. Go on with: train --resume RUN") from error
-        finally:
-            stop.set()
+def train_all(jobs: Sequence[Job], n_workers: int) -> Iterator[tuple[int, Result]]:
+    """Train on workers, and yield each job's index and result as it ends.
+
+    Call it with interrupts deferred. After an interrupt, the running jobs save their agents and the
+    others do not start.
+    """
+    from alfagent.runtime.workers import Workers
+
+    with contextlib.closing(Workers(n_workers, _train_in_worker)) as workers:
+        indices = {workers.submit(job): index for index, job in enumerate(jobs)}
+        while workers.is_busy:
+            try:
+                for future in workers.as_completed():
+                    index = indices.pop(future)
+                    yield index, _result_of(jobs[index], future)
+            except KeyboardInterrupt:
+                workers.interrupt(SAVE_SECONDS)
+    for index in indices.values():
+        yield index, Result(jobs[index].env_id, started=False, interrupted=True)
 
 
-_stop: Any = None  # in a worker, the event that asks it to finish
+def _result_of(job: Job, future: Future[Result]) -> Result:
+    match future.exception():
+        case None:
+            return future.result()
+        case KeyboardInterrupt():
+            return Result(job.env_id, interrupted=True)
+        case error:
+            return Result(job.env_id, error=describe_error(error))
 
 
-def _start_worker(parent: int, stop: Any) -> None:
-    global _stop
-    _stop = stop
-    tie_to_parent(parent)
+def _train_in_worker(job: Job) -> Result:
+    result = Result(job.env_id)
+    try:
+        with contextlib.ExitStack() as stack:
+            with cooperative_interrupts():
+                check_interrupt()
+                stack.enter_context(cluster_at(job.scheduler))
+                model = stack.enter_context(job.open_learner())
+            result, _ = train(model, job.destination, job.limits, job.show_progress)
+    except Exception as error:  # if closing fails, the result still names the saved agent
+        return result._replace(error=result.error or describe_error(error))
+    return result
 
 
-def _train_in_worker(
-    make_learner: Callable[[], ALF], destination: Destination, limits: Limits
-) -> Result | None:
-    if _stop.is_set():
-        return None
-    with make_learner() as model:
-        return train(model, destination, limits, cancelled=_stop.is_set)
+def _announce(model: ALF, destination: Destination) -> object:
+    """Say what is about to be trained, and return the callback that shows its progress."""
+    from alfagent.training.progress_bar import ProgressBar
+
+    label = printable(model.env_id or "Evolving")
+    where = printable(f"Saving to {destination.free_path()}; recording in {model.storage}")
+    click.echo(f"Training on {label} with seed {model.seed}. {where}", err=True)
+    return ProgressBar(label)
+
+
+def _verify(model: ALF) -> tuple[bool, MarioScore | None]:
+    """Whether the task is solved, and for Mario the score. A Mario win must replay on nes-py."""
+    if may_be_mario(model.env_id):
+        from alfagent.assessment import clears_on_nes_py, score_mario
+        from alfagent.mario.env import MarioEnv
+
+        if isinstance(model.get_env(), MarioEnv):
+            return model.solved and clears_on_nes_py(model), score_mario(model)
+    return model.solved, None

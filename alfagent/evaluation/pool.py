@@ -1,205 +1,264 @@
-"""Where episodes run: in this process, on its threads, or on joblib's workers.
+"""Chooses where episodes run: in this process, on its threads, on workers or on a cluster.
 
-An episode's result depends on its network and seed alone, so the choice changes only the time.
+An episode's result depends only on its network and seed, so the choice affects only the time taken.
+Modules for workers are imported on first use, because joblib adds a tenth of a second to a run.
 """
 
+import collections
+import contextlib
 import functools
 import logging
+import multiprocessing
 import os
-import pickle
 import sys
-import threading
 import time
-import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from multiprocessing import resource_tracker
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
 
 from alfagent.envs.capabilities import Env
 from alfagent.errors import EpisodeError
 from alfagent.evaluation.rollout import EpisodeResult, RolloutRunner, RolloutSpec
 from alfagent.policies.interface import Interface
-from alfagent.runtime.signals import interrupts_deferred, tie_to_parent
+from alfagent.runtime.interrupts import check_interrupt, interrupts_deferred
 
-ATTEMPTS = 3  # for a batch whose worker dies
-CHUNKS_PER_WORKER = 8
-# Each is set to 1, since a worker has one core.
+if TYPE_CHECKING:
+    from alfagent.evaluation.cluster import Cluster
+    from alfagent.evaluation.remote import Chunk, RemoteRunner
+    from alfagent.runtime.workers import Workers
+
+ATTEMPTS = 3  # for a chunk of episodes whose worker dies
+# Each defaults to 1 in a worker, which has one core.
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# With n_jobs=-1, workers start once a run has played this long, so that their start is a small
-# part of it. After that they get each batch that should take longer than a call to them.
+# With n_jobs=-1, workers start after this much play, so that their start-up is a small part of the
+# run. They then get every batch that is expected to take longer than a round trip.
 SECONDS_BEFORE_WORKERS = 6.0
-SECONDS_PER_CALL = 0.03
-
-
-@dataclass
-class WorkerSpec:
-    """All that a worker needs in order to play."""
-
-    factory: Callable[[], Env]
-    interface: Interface
-
-    @functools.cached_property
-    def packed(self) -> bytes:
-        """Pickled once, since that takes longer than many a chunk of episodes."""
-        import cloudpickle
-
-        # The id makes a worker that outlives a run, as Dask's do, build a new environment.
-        return bytes(cloudpickle.dumps((uuid.uuid4(), self.factory, self.interface)))
+SECONDS_PER_ROUND_TRIP = 0.03
+# After this much play, importing joblib to learn a container's CPU quota is a small part of a run.
+SECONDS_BEFORE_QUOTA = 2.0
 
 
 class Pool:
-    """`factory` makes faithful copies of `env`. Without one, episodes stay in this process."""
+    """Plays batches of episodes, and checks for interrupts while it does.
+
+    Args:
+        env: the environment for episodes in this process. The caller closes it.
+        factory: builds an equal environment in a worker. None keeps episodes in this process.
+        n_jobs: as in joblib, but -1 starts workers only once they would be faster.
+    """
 
     def __init__(
         self, env: Env, factory: Callable[[], Env] | None, interface: Interface, n_jobs: int
     ) -> None:
-        self._runner, self._n_jobs = RolloutRunner(env, interface), n_jobs
-        self._worker_spec = WorkerSpec(factory, interface) if factory else None
+        self._runner = RolloutRunner(env, interface)
+        self._factory, self._interface, self._n_jobs = factory, interface, n_jobs
         self._threads: ThreadPoolExecutor | None = None
-        self._warm_up: threading.Thread | None = None
-        self._processes: Any = None
+        self._workers: Workers[Chunk, list[EpisodeResult]] | None = None
+        self._cluster: Cluster | None = None
         self._seconds_played = self._seconds_per_episode = 0.0
 
-    def play(self, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
-        if len(episodes) > 1 and self._worker_spec and self._n_jobs != 1:
-            if self._n_jobs != -1 or user_chose_backend():
-                return self._play_on_workers(self._worker_spec, episodes)
-            if self._runner.is_compiled:
-                return self._play_on_threads(episodes)
-            if self._workers_pay_off(self._worker_spec, len(episodes)):
-                return self._play_on_workers(self._worker_spec, episodes)
+    def play(self, specs: Sequence[RolloutSpec]) -> list[EpisodeResult]:
+        """The results in the order of `specs`. If it raises, no worker is left playing."""
         started = time.perf_counter()
-        outcomes = [self._runner.play(episode) for episode in episodes]
-        self._note(time.perf_counter() - started, len(episodes))
-        return outcomes
+        try:
+            results, n_parallel = self._play(specs)
+        except BaseException:
+            self.close()
+            raise
+        if specs:
+            seconds = time.perf_counter() - started
+            self._seconds_played += seconds
+            self._seconds_per_episode = seconds * n_parallel / len(specs)
+        return results
 
     def close(self) -> None:
-        if self._threads:
-            self._threads.shutdown(cancel_futures=True)
-        if self._warm_up:
-            self._warm_up.join()
-        self._end_processes()
-        self._threads = self._warm_up = None
+        """End threads and workers, and close the workers' environments. `play` restarts them."""
+        with interrupts_deferred(), contextlib.ExitStack() as stack:
+            if self._workers:
+                stack.callback(self._workers.close)
+            if self._cluster:
+                stack.callback(self._cluster.close)
+            if self._threads:
+                stack.callback(self._threads.shutdown)
+            self._threads = self._workers = self._cluster = None
 
-    def _end_processes(self) -> None:
-        if self._processes:
-            # loky forgets the calls that wait, but not their numbers, and then trips over those.
-            with (waiting := self._processes._work_ids).mutex:
-                waiting.queue.clear()
-            self._processes.shutdown(kill_workers=True)
-        self._processes = None
+    def _play(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
+        """The results, and how many episodes were played at a time."""
+        if len(specs) > 1 and self._n_jobs != 1 and not _in_joblib_worker():
+            if self._factory and _can_use_processes():
+                if user_chose_backend():
+                    return self._play_on_backend(specs)
+                if self._n_jobs != -1 or self._workers_pay_off(len(specs)):
+                    return self._play_on_workers(specs)
+            if self._runner.is_compiled:
+                return self._play_on_threads(specs)
+        results = []
+        for spec in specs:
+            check_interrupt()
+            results.append(self._runner.play(spec))
+        return results, 1
 
-    def _note(self, seconds: float, n_episodes: int) -> None:
-        if n_episodes:
-            self._seconds_played += seconds
-            self._seconds_per_episode = seconds / n_episodes
+    @functools.cached_property
+    def _n_local(self) -> int:
+        return count_jobs(self._n_jobs)
 
-    def _play_on_threads(self, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
+    @functools.cached_property
+    def _remote_runner(self) -> RemoteRunner:
+        from alfagent.evaluation.remote import RemoteRunner
+
+        assert self._factory is not None
+        return RemoteRunner(self._factory, self._interface)
+
+    def _play_on_threads(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
+        is_short = self._seconds_played < SECONDS_BEFORE_QUOTA and "joblib" not in sys.modules
+        if is_short and self._n_jobs == -1 and "LOKY_MAX_CPU_COUNT" not in os.environ:
+            n_threads = os.process_cpu_count() or 1
+        else:
+            n_threads = self._n_local
         # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
-        n_helpers = (os.process_cpu_count() or 1) - 1
-        self._threads = self._threads or ThreadPoolExecutor(max(n_helpers, 1))
-        waiting, outcomes = iter(list(enumerate(episodes))), {}
+        self._threads = self._threads or ThreadPoolExecutor(n_threads)
+        waiting, results = iter(list(enumerate(specs))), {}
 
         def work() -> None:
-            for index, episode in waiting:
-                outcomes[index] = self._runner.play(episode)
-
-        helpers = [self._threads.submit(work) for _ in range(min(n_helpers, len(episodes) - 1))]
-        work()
-        for helper in helpers:
-            helper.result()
-        return [outcomes[index] for index in range(len(episodes))]
-
-    def _workers_pay_off(self, worker_spec: WorkerSpec, n_episodes: int) -> bool:
-        if self._seconds_per_episode * n_episodes < SECONDS_PER_CALL or os.process_cpu_count() == 1:
-            return False
-        if self._warm_up is None and self._seconds_played > SECONDS_BEFORE_WORKERS:
-            self._warm_up = threading.Thread(target=self._start_workers, args=[worker_spec])
-            self._warm_up.start()
-        return self._warm_up is not None and not self._warm_up.is_alive()
-
-    def _start_workers(self, worker_spec: WorkerSpec) -> None:
-        try:
-            self._dispatch(worker_spec, [[]] * CHUNKS_PER_WORKER)
-        except Exception as error:
-            # Nobody asked for workers, so a factory that cannot travel is no reason to stop.
-            logging.getLogger("alfagent").warning("Playing in one process: %s", error)
-            self._worker_spec = None
-
-    def _play_on_workers(
-        self, worker_spec: WorkerSpec, episodes: Sequence[RolloutSpec]
-    ) -> list[EpisodeResult]:
-        import joblib
-
-        n_workers = joblib.effective_n_jobs(self._n_jobs)
-        chunks = _shrinking_chunks(episodes, n_workers)
-        started = time.perf_counter()
-        results = self._dispatch(worker_spec, chunks)
-        self._note((time.perf_counter() - started) * n_workers, len(episodes))
-        return [outcome for chunk in results for outcome in chunk]
-
-    def _dispatch(self, worker_spec: WorkerSpec, chunks: list[Sequence[RolloutSpec]]) -> Any:
-        import joblib
-        from joblib.externals import loky
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-        play = functools.partial(_play_chunk, worker_spec.packed)
-        if user_chose_backend():
-            parallel = joblib.Parallel(self._n_jobs, batch_size=1, pre_dispatch="all")
-            return parallel(map(joblib.delayed(play), chunks))
-        if sys.platform != "win32":  # started with the first worker, it would let Ctrl-C reach them
-            resource_tracker.ensure_running()
-        # joblib's own pool, but not through `Parallel`, which polls for results every 10 ms.
-        for _ in range(ATTEMPTS):
-            self._processes = self._processes or loky.ProcessPoolExecutor(
-                joblib.effective_n_jobs(self._n_jobs),
-                initializer=tie_to_parent,
-                initargs=(os.getpid(),),
-                env={name: os.environ.get(name, "1") for name in THREAD_LIMITS},
-            )
             try:
-                # Not `map`: it cancels on an error, which loky's shutdown does not survive.
+                for index, spec in waiting:
+                    check_interrupt()
+                    results[index] = self._runner.play(spec)
+            finally:
+                collections.deque(waiting, maxlen=0)  # after an error, the others stop too
+
+        with interrupts_deferred():
+            others = [self._threads.submit(work) for _ in range(min(n_threads, len(specs)) - 1)]
+            work()
+            for other in others:
+                other.result()
+        return [results[index] for index in range(len(specs))], n_threads
+
+    def _local_workers(self) -> Workers[Chunk, list[EpisodeResult]]:
+        from alfagent.runtime.workers import Workers
+
+        if self._workers is None:
+            runner = self._remote_runner
+            limits = {name: os.environ.get(name, "1") for name in THREAD_LIMITS}
+            self._workers = Workers(self._n_local, runner.play, runner.close, limits)
+        return self._workers
+
+    def _workers_pay_off(self, n_episodes: int) -> bool:
+        """Start the workers when it is time, and use them once they have built environments."""
+        if (
+            self._runner.is_compiled
+            or self._seconds_played < SECONDS_BEFORE_WORKERS
+            or self._seconds_per_episode * n_episodes < SECONDS_PER_ROUND_TRIP
+            or self._n_local == 1
+        ):
+            return False
+        try:
+            is_new, workers = self._workers is None, self._local_workers()
+            for _ in range(workers.count if is_new else 0):
+                workers.submit([])
+            for future in workers.poll():
+                future.result()
+        except Exception as error:
+            # The user did not ask for workers, so failing to start them does not end the run.
+            logging.getLogger("alfagent").warning("Playing in one process: %s", error)
+            self._factory = None
+            self.close()
+            return False
+        return not workers.is_busy
+
+    def _play_on_workers(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
+        from alfagent.runtime.workers import WorkerDiedError
+
+        workers = self._local_workers()
+        chunks = _shrinking_chunks(specs, workers.count)
+        indices: dict[Future[list[EpisodeResult]], int] = {
+            workers.submit(chunk): index for index, chunk in enumerate(chunks)
+        }
+        results, deaths = {}, [0] * len(chunks)
+        for future in workers.as_completed():
+            if (index := indices.get(future)) is None:
+                continue  # an empty chunk, sent to start a worker
+            try:
+                results[index] = future.result()
+            except WorkerDiedError as error:
+                deaths[index] += 1
+                if deaths[index] == ATTEMPTS:
+                    raise EpisodeError(
+                        f"{error} This happened {ATTEMPTS} times on the same episodes. The "
+                        "environment may be crashing or running out of memory; n_jobs=1 shows how."
+                    ) from None
+                indices[workers.submit(chunks[index])] = index
+        return [result for index in sorted(results) for result in results[index]], workers.count
+
+    def _play_on_backend(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
+        import joblib
+        from joblib.parallel import BACKENDS
+
+        backend = _active_backend()
+        if type(backend) is BACKENDS.get("multiprocessing"):
+            return self._play_on_workers(specs)  # its own would be terminated after each batch
+        if isinstance(backend, BACKENDS.get("dask", ())):
+            from alfagent.evaluation.cluster import Cluster, count_threads
+
+            count = count_threads(backend.client)
+            if self._cluster is None or self._cluster.client is not backend.client:
+                self.close()
                 with interrupts_deferred():
-                    futures = [self._processes.submit(play, chunk) for chunk in chunks]
-                return [future.result() for future in futures]
-            except TerminatedWorkerError:
-                self._end_processes()
-        raise EpisodeError(
-            f"A worker died {ATTEMPTS} times on the same episodes. The environment may be crashing "
-            "or running out of memory; n_jobs=1 shows how."
-        )
+                    self._cluster = Cluster(backend, self._remote_runner)
+            results = self._cluster.play(_shrinking_chunks(specs, count))
+        else:
+            # No later call is sure to reach the same worker, so each closes its environment.
+            count = joblib.effective_n_jobs(self._n_jobs)
+            size = -(-len(specs) // count)
+            play = joblib.delayed(self._remote_runner.play_and_close)
+            calls = [play(specs[start : start + size]) for start in range(0, len(specs), size)]
+            results = joblib.Parallel(self._n_jobs, batch_size=1)(calls)
+        return [result for chunk in results for result in chunk], count
+
+
+def count_jobs(n_jobs: int) -> int:
+    """The processes that `n_jobs` stands for on this machine, within a container's CPU quota."""
+    if n_jobs > 0:
+        return n_jobs
+    import joblib
+
+    return max(1, int(joblib.cpu_count()) + 1 + n_jobs)
 
 
 def user_chose_backend() -> bool:
-    if "joblib" not in sys.modules:  # importing it would add a tenth of a second to every run
+    """Whether `joblib.parallel_config` names a backend, other than loky, to send episodes to."""
+    if (backend := _active_backend()) is None:
         return False
-    from joblib.parallel import LokyBackend, get_active_backend
+    from joblib.parallel import BACKENDS
 
-    return not isinstance(get_active_backend()[0], LokyBackend)
+    is_default = type(backend) is BACKENDS.get("loky")
+    return not is_default and not _in_joblib_worker() and _can_use_processes()
 
 
-def _shrinking_chunks(
-    episodes: Sequence[RolloutSpec], n_workers: int
-) -> list[Sequence[RolloutSpec]]:
-    """Large chunks first and small ones last, so that few calls end at nearly the same time."""
+def _active_backend() -> Any:
+    if "joblib" not in sys.modules:  # then no backend can have been chosen
+        return None
+    from joblib.parallel import get_active_backend
+
+    return get_active_backend()[0]
+
+
+def _in_joblib_worker() -> bool:
+    """If so, the outer `joblib.Parallel` already occupies the cores."""
+    return bool(getattr(_active_backend(), "nesting_level", 0))
+
+
+def _can_use_processes() -> bool:
+    """Not under a backend of threads, and not in a daemon, which may have no children."""
+    uses_threads = getattr(_active_backend(), "uses_threads", False)
+    return not uses_threads and not multiprocessing.current_process().daemon
+
+
+def _shrinking_chunks(specs: Sequence[RolloutSpec], n_workers: int) -> list[Chunk]:
+    """Guided self-scheduling: large chunks first, then small ones to even out the finish."""
     chunks = []
-    while episodes:
-        size = max(1, len(episodes) // (2 * n_workers))
-        chunks.append(episodes[:size])
-        episodes = episodes[size:]
+    while specs:
+        size = max(1, len(specs) // (2 * n_workers))
+        chunks.append(specs[:size])
+        specs = specs[size:]
     return chunks
-
-
-_worker = threading.local()
-
-
-def _play_chunk(packed: bytes, episodes: Sequence[RolloutSpec]) -> list[EpisodeResult]:
-    """Runs in a worker, which keeps the environment of the latest run."""
-    if getattr(_worker, "packed", None) != packed:
-        previous, (_, factory, interface) = getattr(_worker, "player", None), pickle.loads(packed)
-        _worker.runner, _worker.packed = RolloutRunner(factory(), interface), packed
-        if previous:
-            previous.env.close()
-    return [_worker.runner.play(episode) for episode in episodes]

@@ -1,145 +1,196 @@
 """Ctrl-C, SIGTERM and time limits, delivered at points where stopping is safe.
 
-Python raises `KeyboardInterrupt` between any two bytecodes. Inside Numba that turns into a
-`SystemError`, and inside a write it separates the database from the learner. So within
-`cooperative_interrupts()` a signal is only noted, and its handler runs at the next
-`check_interrupt()`. Code that never checks, such as a user's `input()`, is interrupted where it
-stands after a short delay.
+Python raises `KeyboardInterrupt` between any two bytecodes. Inside Numba that becomes a
+`SystemError`, and inside a write it leaves the database out of step with the learner. Within
+`cooperative_interrupts()` a signal is therefore only recorded, and its handler runs at the next
+`check_interrupt()`. Code that never checks, such as an environment that blocks, is preempted after
+a short delay. `interrupts_deferred()` turns preemption off.
 """
 
 import contextlib
-import math
+import itertools
+import os
 import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
 from typing import Any
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
-FORCE_AFTER = 0.25  # seconds without a check
-_UNSAFE_PACKAGES = ("numba", "llvmlite", "importlib")  # they garble or swallow an exception
+PREEMPT_AFTER = 0.2  # seconds for which an interrupt waits for a check
+PREEMPT_IMPORTS_AFTER = 5.0  # extension modules turn an exception into an ImportError
+# Ignored by default, so one that arrives late does no harm. Windows has no such signal.
+_PREEMPTION_SIGNAL: int | None = getattr(signal, "SIGURG", None)
 
 
 class TimeUp(BaseException):
-    """A time limit has passed. Like `KeyboardInterrupt`, `except Exception` lets it through."""
+    """A time limit has passed. Like `KeyboardInterrupt`, it is not caught by `except Exception`."""
 
 
-@dataclass
-class _Interrupts:
-    pending: list[Callable[[], object]] = field(default_factory=list)  # handlers still to run
-    deadline: float = math.inf  # of `time.monotonic`
-    active: bool = False  # within `cooperative_interrupts`
-    deferred: int = 0  # depth of `interrupts_deferred`
-    forced: bool = False  # the next signal comes from our own watchdog
+class _State:
+    """The interrupts of one thread. Only the main thread receives signals."""
+
+    def __init__(self) -> None:
+        self.pending: dict[int, Callable[[], object]] = {}  # signal handlers still to run
+        self.limits: tuple[Callable[[], bool], ...] = ()  # each says whether its time is up
+        self.timed_out = False  # `TimeUp` was raised, and its clean-up must not be preempted
+        self.preemptible = False
+        self.overdue = 0.0  # seconds for which an interrupt has waited
+        self.replaced: dict[int, Any] | None = None  # the original handlers, within a block
+        self.in_block = threading.Event()
+        self.watchdog: threading.Thread | None = None
 
     @property
-    def due(self) -> bool:
-        return bool(self.pending) or time.monotonic() > self.deadline
+    def is_due(self) -> bool:
+        return bool(self.pending) or (not self.timed_out and any(up() for up in self.limits))
 
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.interrupts = _Interrupts()
+        self.state = _main if threading.current_thread() is threading.main_thread() else _State()
 
 
+_main = _State()
 _thread = _PerThread()
 
 
 def check_interrupt() -> None:
-    """Run the handler of a signal that has arrived, or raise `TimeUp`. Call it in long loops."""
-    interrupts = _thread.interrupts
-    if interrupts.pending:
-        interrupts.pending.pop()()
-    if time.monotonic() > interrupts.deadline:
-        raise TimeUp
+    """Run the handlers of signals that have arrived, or raise `TimeUp`. Call it in long loops."""
+    state = _thread.state
+    if state.pending:
+        _run_pending(state)
+    for is_up in state.limits:
+        if is_up():
+            state.timed_out = True
+            raise TimeUp
+
+
+def interrupt_main_thread() -> None:
+    """From any thread, make the main thread's next check raise `KeyboardInterrupt`."""
+    _main.pending[0] = partial(signal.default_int_handler, signal.SIGINT, None)
 
 
 @contextlib.contextmanager
-def time_limit(seconds: float) -> Iterator[Callable[[], None]]:
-    """After this long, `check_interrupt` raises `TimeUp` in this thread.
-
-    Yields a function with which any thread can end the time early.
-    """
-    interrupts = _thread.interrupts
-    outer = interrupts.deadline
-    interrupts.deadline = min(outer, time.monotonic() + seconds)
+def time_limit(seconds: float, stop: threading.Event | None = None) -> Iterator[None]:
+    """After this long, or once `stop` is set, `check_interrupt` raises `TimeUp` in this thread."""
+    state, deadline = _thread.state, time.monotonic() + seconds
+    outer = state.limits
     try:
-        yield partial(setattr, interrupts, "deadline", -math.inf)
+        state.limits += (lambda: time.monotonic() >= deadline or bool(stop and stop.is_set()),)
+        yield
     finally:
-        if interrupts.deadline != -math.inf:
-            interrupts.deadline = outer
+        state.limits, state.timed_out = outer, False
+
+
+def cooperative_interrupts() -> contextlib.AbstractContextManager[None]:
+    """Postpone the Python handlers of SIGINT and SIGTERM to the next check or preemption.
+
+    Blocks of both kinds nest, and the innermost decides whether preemption is allowed. A signal
+    that is still pending is delivered at the end of the outermost.
+    """
+    return _block(preemptible=True)
+
+
+def interrupts_deferred() -> contextlib.AbstractContextManager[None]:
+    """As `cooperative_interrupts`, but only an explicit `check_interrupt` can raise."""
+    return _block(preemptible=False)
 
 
 @contextlib.contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Within this, only an explicit `check_interrupt` can raise."""
-    with cooperative_interrupts():
-        _thread.interrupts.deferred += 1
+def _block(preemptible: bool) -> Iterator[None]:
+    state = _thread.state
+    is_outermost = state is _main and state.replaced is None
+    with _signals_recorded(state) if is_outermost else contextlib.nullcontext():
+        outer = state.preemptible
         try:
+            state.preemptible = preemptible
             yield
         finally:
-            _thread.interrupts.deferred -= 1
+            state.preemptible = outer
 
 
 @contextlib.contextmanager
-def cooperative_interrupts() -> Iterator[None]:
-    """Postpone the Python handlers of SIGINT and SIGTERM, at the latest to the end of the block."""
-    interrupts = _thread.interrupts
-    if interrupts.active or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handlers: dict[int, Any] = {n: h for n in SIGNALS if callable(h := signal.getsignal(n))}
+def _signals_recorded(state: _State) -> Iterator[None]:
+    replaced: dict[int, Any] = {n: h for n in SIGNALS if callable(h := signal.getsignal(n))}
+    if _PREEMPTION_SIGNAL and signal.getsignal(_PREEMPTION_SIGNAL) == signal.SIG_DFL:
+        replaced[_PREEMPTION_SIGNAL] = signal.SIG_DFL
 
-    def note(number: int, frame: FrameType | None) -> None:
-        if not interrupts.forced:
-            interrupts.pending[:] = [partial(handlers[number], number, frame)]
-            return
-        interrupts.forced = False
-        if not interrupts.deferred and _can_raise_in(frame):
-            check_interrupt()
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        if state.replaced is not replaced:  # other code kept this handler beyond the block
+            if callable(replaced[number]):
+                replaced[number](number, frame)
+        elif number == _PREEMPTION_SIGNAL or (sys.platform == "win32" and state.pending):
+            if state.preemptible and state.is_due and _can_raise_in(frame, state.overdue):
+                check_interrupt()
+        else:
+            state.pending[number] = partial(replaced[number], number, frame)
 
-    finished = threading.Event()
-    watchdog = threading.Thread(
-        target=_force_when_overdue, args=(interrupts, list(handlers), finished), daemon=True
-    )
-    for number in handlers:
-        signal.signal(number, note)
-    interrupts.active = True
-    watchdog.start()
     try:
+        state.replaced = replaced
+        for number in replaced:
+            signal.signal(number, on_signal)
+        if _PREEMPTION_SIGNAL in replaced:
+            _wake_watchdog(state)
         yield
     finally:
-        interrupts.deferred += 1
-        finished.set()
-        watchdog.join()
-        interrupts.deferred -= 1
-        interrupts.active = interrupts.forced = False
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if interrupts.pending:
-            interrupts.pending.pop()()
+        state.in_block.clear()
+        state.replaced = None
+        for number, handler in replaced.items():
+            if signal.getsignal(number) is on_signal:  # else the block installed its own
+                signal.signal(number, handler)
+        _run_pending(state)
 
 
-def _force_when_overdue(
-    interrupts: _Interrupts, numbers: list[int], finished: threading.Event
-) -> None:
-    was_due = False
-    while numbers and not finished.wait(FORCE_AFTER):
-        if was_due and interrupts.due and sys.platform != "win32":
-            interrupts.forced = True
-            signal.pthread_kill(threading.main_thread().ident or 0, numbers[0])
-        was_due = interrupts.due
+def _run_pending(state: _State) -> None:
+    # All are taken at once, so that none is left to surface later if the first raises.
+    handlers = [state.pending.pop(number, None) for number in list(state.pending)]
+    for handler in filter(None, handlers):
+        handler()
 
 
-def _can_raise_in(frame: FrameType | None) -> bool:
-    """Whether the calls since our own code's last are free of the unsafe packages."""
-    while frame is not None:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package in _UNSAFE_PACKAGES:
-            return False
-        frame = None if package == "alfagent" else frame.f_back
-    return True
+def _wake_watchdog(state: _State) -> None:
+    # One thread serves all blocks: starting one for each would slow short generations.
+    if state.watchdog is None:
+        state.watchdog = threading.Thread(
+            target=_preempt_when_overdue, args=[state], name="alfagent-watchdog", daemon=True
+        )
+        state.watchdog.start()
+    state.in_block.set()
+
+
+def _preempt_when_overdue(state: _State) -> None:
+    while _PREEMPTION_SIGNAL and state.in_block.wait():
+        was_due = state.is_due
+        time.sleep(PREEMPT_AFTER)
+        state.overdue = state.overdue + PREEMPT_AFTER if was_due and state.is_due else 0.0
+        if state.overdue and state.preemptible:
+            signal.pthread_kill(threading.main_thread().ident or 0, _PREEMPTION_SIGNAL)
+
+
+def _can_raise_in(frame: FrameType | None, overdue: float) -> bool:
+    """Whether an exception would reach our code unchanged from this point of the call stack."""
+    frames = [each for each, _ in traceback.walk_stack(frame)]
+    if any(each.f_code.co_name == "__del__" for each in frames):
+        return False
+    packages = [str(each.f_globals.get("__name__")).partition(".")[0] for each in reversed(frames)]
+    called = set(itertools.dropwhile(lambda package: package != "alfagent", packages))
+    is_importing = "importlib" in called and overdue < PREEMPT_IMPORTS_AFTER
+    return not (is_importing or called & {"numba", "llvmlite"})
+
+
+def _reset_after_fork() -> None:
+    """A forked child never reaches a check, so it gets the original handlers back."""
+    global _main
+    replaced, _main.replaced = _main.replaced or {}, None
+    _main.pending.clear()
+    for number, handler in replaced.items():
+        signal.signal(number, handler)
+    _thread.state = _main = _State()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_reset_after_fork)

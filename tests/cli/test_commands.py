@@ -1,16 +1,13 @@
 import json
-import os
 import shlex
-import signal
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from click.testing import CliRunner
-from toy_envs import STAGE, has_ended, learner, run_python, start_python, wait_until
+from toy_envs import STAGE, learner, run_python, start_python
 
-from alfagent import ALF, AlfagentError
+from alfagent import ALF
 from alfagent.cli import cli
 from alfagent.storage import LineageDB
 
@@ -44,6 +41,14 @@ def files():
         ("train ''", "Unknown environment"),
         ("train absent_module:Any-v0", "missing"),
         ("train CartPole-v1 Acrobat-v1", "'Acrobot-v1'"),
+        ("train CartPole-v1 absent_module:Any-v0", "missing"),
+        (f"train {STAGE} SuperMarioBros-v0", "one stage"),
+        (f"train {STAGE} SuperMarioBros-1-2", "SuperMarioBros-1-2-v0"),
+        (f"train {STAGE} SuperMarioBros-1-2-v0 --sticky 1", "sticky_action_prob"),
+        (f"train {STAGE} CartPole-v1 --sticky 0.1", "Mario"),
+        ("train CartPole-v1 Pendulum-v1 --policy mlp", "MlpPolicy"),
+        ("train CartPole-v1 Pendulum-v1 --jobs 0", "n_jobs"),
+        ("train CartPole-v1 --minutes nan", "--minutes"),
         ("train CartPole-v1 --config typo.toml", "'population_size'"),
         ("train CartPole-v1 --config range.toml", "population_size must be"),
         ("train CartPole-v1 --config utf16.toml", "UTF-8"),
@@ -127,36 +132,9 @@ def test_several_ids_give_a_table_and_an_agent_each():
     ]
 
 
-@pytest.mark.parametrize(
-    ("env_ids", "send", "number"),
-    [
-        (["toy_envs:Endless-v0"], os.killpg, signal.SIGINT),
-        (["toy_envs:Endless-v0"], os.kill, signal.SIGTERM),
-        (["toy_envs:Endless-v0", "Pendulum-v1"], os.killpg, signal.SIGINT),
-    ],
-)
-def test_an_interrupt_keeps_the_best_agent_and_leaves_nothing_else(env_ids, send, number):
-    def all_have_begun():
-        try:
-            return sum(run.generations > 0 for run in LineageDB("alfagent.db").runs()) == count
-        except AlfagentError, TypeError:
-            return False
-
-    count, options = len(env_ids), ["--config", "small.toml", "--jobs", "2", "--out", "."]
-    process = start_python("-m", "alfagent", "train", *env_ids, *options)
-    wait_until(lambda: all_have_begun() or process.poll() is not None)
-    children = psutil.Process(process.pid).children(recursive=True)
-    send(process.pid, number)
-    output, errors = process.communicate()
-    assert (process.returncode, "Traceback" in errors) == (130, False), errors
-    assert "interrupted" in output
-    wait_until(lambda: all(map(has_ended, children)))
-    assert [ALF.load(file).generation > 0 for file in Path().glob("*.zip")] == [True] * count
-    assert len(files()) == count + 2, files()
-
-
 def test_help_imports_nothing_heavy():
-    script = "import sys, alfagent.cli; print({'numpy', 'rich', 'sqlalchemy'} & set(sys.modules))"
+    heavy = {"numpy", "rich", "sqlalchemy"}
+    script = f"import sys, alfagent.cli.commands; print({heavy} & set(sys.modules))"
     assert run_python("-c", script) == "set()\n"
 
 

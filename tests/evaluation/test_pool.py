@@ -1,58 +1,33 @@
-import functools
+import json
+import multiprocessing
 import os
 import signal
+import threading
 import traceback
 from pathlib import Path
 
 import joblib
 import psutil
 import pytest
-from click.testing import CliRunner
+from joblib.parallel import LokyBackend
 from toy_envs import STAGE, NoisyEcho, has_ended, history, learner, start_python, wait_until
+from tracked_envs import Tracked, built, dying_once, in_workers, is_playing, left_open
 
-from alfagent.cli import cli
 from alfagent.errors import EpisodeError
+from alfagent.evaluation.pool import count_jobs
+
+LONG_EPISODES = {"max_episode_steps": 1_000_000}
 
 
-def in_workers(action):
-    """A factory of environments that call `action` on each reset outside this process."""
-    home = os.getpid()
-
-    class Remote(NoisyEcho):
-        def reset(self, **arguments):
-            if os.getpid() != home:
-                action()
-            return super().reset(**arguments)
-
-    return Remote
-
-
-def dying_once(fuse):
-    """The first worker to find the file takes it away, and is killed."""
-
-    def die():
-        try:
-            fuse.unlink()
-        except FileNotFoundError:
-            return
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    return in_workers(die)
-
-
-def run_with_a_killed_worker(tmp_path, **options):
+def test_two_jobs_give_the_same_run_though_a_worker_is_killed(tmp_path):
     fuse = tmp_path / "fuse"
-    with learner(dying_once(fuse), storage="workers.db", **options) as model:
+    with learner(dying_once(fuse), storage="workers.db", n_jobs=2) as model:
         model.learn(1)
         fuse.touch()
         model.learn(2)
     assert not fuse.exists()
-    return history(model)
-
-
-def test_two_jobs_give_the_same_run_though_one_is_killed(tmp_path):
-    alone = learner(storage="alone.db").learn(3)
-    assert run_with_a_killed_worker(tmp_path, n_jobs=2) == history(alone)
+    assert history(model) == history(learner(storage="alone.db").learn(3))
+    assert len(left_open()) == 1, "only the worker that was killed cannot close its environment"
 
 
 def test_mario_is_the_same_in_one_process_on_threads_and_on_workers():
@@ -63,74 +38,137 @@ def test_mario_is_the_same_in_one_process_on_threads_and_on_workers():
     assert runs[0] == runs[1] == runs[2]
 
 
-def test_dask_gives_the_same_run_though_a_worker_is_killed(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-    with cluster, distributed.Client(cluster) as client:
-        with joblib.parallel_config(backend="dask"):
-            on_cluster = run_with_a_killed_worker(tmp_path, n_jobs=-1)
-        assert on_cluster == history(learner(storage="alone.db").learn(3))
-
-        def count_tasks():
-            return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-
-        client.wait_for_workers(2)  # with one, joblib would play in this process
-        before = count_tasks()
-        Path("small.toml").write_text("population_size = 12")
-        train = "train Pendulum-v1 --generations 1 --config small.toml --scheduler"
-        result = CliRunner().invoke(cli, [*train.split(), cluster.scheduler_address])
-        assert result.exit_code == 0, result.output
-        assert count_tasks() > before
+def test_workers_that_join_a_run_later_do_not_change_it(monkeypatch):
+    monkeypatch.setattr("alfagent.evaluation.pool.SECONDS_BEFORE_WORKERS", 0)
+    monkeypatch.setattr("alfagent.evaluation.pool.SECONDS_PER_ROUND_TRIP", 0)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    played = Path("played").absolute()
+    with learner(in_workers(played.touch), n_jobs=-1, storage="workers.db") as model:
+        wait_until(lambda: model.learn(1) and played.exists())
+    assert history(model) == history(learner(storage="alone.db").learn(model.generation))
+    assert not left_open()
 
 
-def test_an_error_arrives_with_its_traceback():
-    def break_down():
-        raise ZeroDivisionError
-
-    with learner(in_workers(break_down), n_jobs=2) as model, pytest.raises(ZeroDivisionError) as e:
+def test_a_cpu_quota_limits_threads_and_workers(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    before = set(threading.enumerate())
+    with learner(STAGE, n_jobs=-1) as model:
         model.learn(1)
-    assert "in break_down" in "".join(traceback.format_exception(e.value))
+        assert not [each for each in set(threading.enumerate()) - before if not each.daemon]
+    assert [count_jobs(n_jobs) for n_jobs in (-1, -2, 3)] == [1, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("make_error", "kind"),
+    [
+        (lambda: ZeroDivisionError(), ZeroDivisionError),
+        (lambda: json.JSONDecodeError("pickling drops my notes", "", 0), EpisodeError),
+    ],
+    ids=["picklable", "unpicklable"],
+)
+def test_an_error_keeps_its_traceback_and_notes_and_environments_are_closed(make_error, kind):
+    def break_down():
+        error = make_error()
+        error.add_note("on level 7")
+        raise error
+
+    with learner(in_workers(break_down), n_jobs=2) as model, pytest.raises(kind) as caught:
+        model.learn(1)
+    assert "in break_down" in "".join(traceback.format_exception(caught.value))
+    assert "on level 7" in caught.value.__notes__
+    assert not left_open()
 
 
 def test_workers_that_keep_dying_are_given_up_on(monkeypatch):
     monkeypatch.setattr("alfagent.evaluation.pool.ATTEMPTS", 1)
-    with pytest.raises(EpisodeError, match="worker died"):
-        learner(in_workers(functools.partial(os._exit, 1)), n_jobs=2).learn(1)
+    with pytest.raises(EpisodeError, match=r"worker died \(exit status 3\)"):
+        learner(in_workers(lambda: os._exit(3)), n_jobs=2).learn(1)
 
 
-def test_closing_ends_the_workers(tmp_path):
-    with learner(in_workers(lambda: (tmp_path / f"{os.getpid()}").touch()), n_jobs=2) as model:
+def test_a_time_limit_stops_the_workers_episodes():
+    with learner(Tracked.here(), n_jobs=2, settings=LONG_EPISODES) as model:
         model.learn(1)
-        workers = [psutil.Process(int(file.name)) for file in tmp_path.iterdir()]
-    assert workers
-    assert all(map(has_ended, workers))
+        workers = [psutil.Process(pid) for pid in built() if pid != os.getpid()]
+        Path("endless").touch()
+        assert model.learn(1, seconds=0.3).generation == 1
+        assert len(workers) == 2
+        assert all(map(has_ended, workers))
+    assert not left_open()
+
+
+def train_and_count():
+    with learner(Tracked.here(), n_jobs=2) as model:
+        model.learn(3)
+    return os.getpid(), built(), left_open()
+
+
+def under_threading():
+    with joblib.parallel_config(backend="threading"):
+        return train_and_count()
+
+
+def in_a_joblib_thread():
+    return joblib.Parallel(2, prefer="threads")([joblib.delayed(train_and_count)()])[0]
+
+
+def as_a_daemon():
+    process = multiprocessing.current_process()
+    process.daemon = True
+    try:
+        return train_and_count()
+    finally:
+        process.daemon = False
+
+
+@pytest.mark.parametrize("run", [under_threading, in_a_joblib_thread, as_a_daemon])
+def test_episodes_stay_in_this_process_where_workers_are_unsuitable(run):
+    pid, builders, still_open = run()
+    assert (set(builders), still_open) == ({pid}, [])
+    assert len(builders) <= 2
+
+
+class ThirdPartyBackend(LokyBackend):
+    pass
+
+
+def test_another_backend_gives_the_same_run_and_closes_its_environments():
+    with (
+        joblib.parallel_config(ThirdPartyBackend(idle_worker_timeout=3)),
+        learner(Tracked.here(), n_jobs=2, storage="workers.db") as model,
+    ):
+        model.learn(2)
+    assert history(model) == history(learner(NoisyEcho, storage="alone.db").learn(2))
+    assert set(built()) > {os.getpid()}
+    assert not left_open()
 
 
 SCRIPT = """
-from toy_envs import NoisyEcho, learner
+import os, pathlib, sys
+from toy_envs import learner
+from tracked_envs import Tracked
 
-class DefinedInMain(NoisyEcho):
+class DefinedInMain(Tracked):
     pass
 
-model = learner(lambda: DefinedInMain(), n_jobs=2).learn(1)
-print("learning", flush=True)
-model.learn(10**9)
+model = learner(DefinedInMain.here(), n_jobs=2, settings={"max_episode_steps": 10**6}).learn(1)
+if sys.argv[1] == "kill":
+    pathlib.Path("endless").touch()
+    model.learn(1)
 """
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, "SIGINT"), (os.kill, "SIGTERM")])
-def test_no_worker_outlives_its_parent(send, number):
-    with start_python("-c", SCRIPT) as process:
-        assert process.stdout.readline() == "learning\n"
-        children = psutil.Process(process.pid).children(recursive=True)
-        send(process.pid, signal.Signals[number])
-        wait_until(lambda: all(map(has_ended, children)))
-    assert len(children) >= 2
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_workers_close_their_environments_when_the_parent_ends_without_closing(ending):
+    with start_python("-c", SCRIPT, ending) as process:
+        if ending == "kill":
+            wait_until(lambda: is_playing() or process.poll() is not None)
+            process.kill()
+        _, errors = process.communicate()  # the workers hold the pipes until they end
+    assert len(set(built())) == 3
+    assert (set(left_open()) - {process.pid}, errors) == (set(), "")
 
 
-def test_ctrl_c_while_workers_start_is_heard_by_the_parent_alone():
+def test_ctrl_c_while_workers_start_is_handled_by_the_parent_alone():
     script = "from toy_envs import learner\nlearner(n_jobs=2).learn(10**9)"
     with start_python("-c", script) as process:
         # Two workers and two resource trackers, long before the workers have imported anything.
