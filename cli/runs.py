@@ -4,6 +4,7 @@ import contextlib
 import errno
 import itertools
 import re
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -160,6 +161,17 @@ def train_all(jobs: Sequence[Job], n_workers: int) -> Iterator[tuple[int, Result
                 workers.interrupt(SAVE_SECONDS)
     for index in indices.values():
         yield index, Result(jobs[index].env_id, started=False, interrupted=True)
+
+
+def merge_write_ahead_log(db: str) -> None:
+    """SQLite's last connection does this, but of workers that close at once none is the last."""
+    path = Path(db).expanduser().resolve()
+    if Path(f"{path}-wal").exists():
+        with (
+            contextlib.suppress(sqlite3.Error),  # another program is using it, and will do so
+            contextlib.closing(sqlite3.connect(path, timeout=0)) as connection,
+        ):
+            connection.execute("PRAGMA wal_checkpoint")
 
 
 def _result_of(job: Job, future: Future[Result]) -> Result:

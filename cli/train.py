@@ -164,6 +164,7 @@ def _train_several(
             line = f"[{len(finished)}/{len(tasks)}] {result.env_id}: {summary.verdict(result)}"
             if result.started:
                 click.echo(printable(f"{line}. {result.error}" if result.error else line), err=True)
+        runs.merge_write_ahead_log(db)
         results = [finished[index] for index in sorted(finished)]
         print_rows(summary.table(results))
     return results
