@@ -10,8 +10,14 @@ if TYPE_CHECKING:
     from alfagent.alf import ALF as ALF
     from alfagent.config import ALFConfig as ALFConfig
     from alfagent.errors import AlfagentError as AlfagentError
+    from alfagent.genome import Genome as Genome
     from alfagent.policies import MlpPolicy as MlpPolicy
     from alfagent.policies import RecurrentPolicy as RecurrentPolicy
+    from alfagent.records import Individual as Individual
+    from alfagent.records import Offspring as Offspring
+    from alfagent.search.base import Emitter as Emitter
+    from alfagent.search.base import Problem as Problem
+    from alfagent.search.base import Selection as Selection
     from alfagent.search.surrogate.meta_model import MetaModelTournament as MetaModelTournament
     from alfagent.search.tournament import Tournament as Tournament
 
@@ -19,9 +25,15 @@ _MODULE_OF = {
     "ALF": "alf",
     "ALFConfig": "config",
     "AlfagentError": "errors",
+    "Emitter": "search.base",
+    "Genome": "genome",
+    "Individual": "records",
     "MetaModelTournament": "search.surrogate.meta_model",
     "MlpPolicy": "policies",
+    "Offspring": "records",
+    "Problem": "search.base",
     "RecurrentPolicy": "policies",
+    "Selection": "search.base",
     "Tournament": "search.tournament",
 }
 __all__ = list(_MODULE_OF)

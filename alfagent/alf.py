@@ -1,15 +1,14 @@
-"""The learner: the Stable-Baselines face of evolution."""
+"""The learner, with the interface of Stable-Baselines3."""
 
-import math
+import contextlib
 import secrets
 import sys
-import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
-from alfagent.config import ALFConfig, is_whole
+from alfagent.config import ALFConfig
 from alfagent.envs.capabilities import Env
 from alfagent.envs.source import EnvLike, EnvSource
 from alfagent.errors import InputError, did_you_mean
@@ -17,14 +16,17 @@ from alfagent.policies.interface import Interface
 from alfagent.policies.parameters import from_parameters, to_parameters
 from alfagent.policies.policy import Memory, Policy, policy_class
 from alfagent.policies.spaces import Space
-from alfagent.records import State
-from alfagent.runtime.interrupts import TimeUp, check_interrupt, cooperative_interrupts, time_limit
+from alfagent.records import Estimate, Generation, State
+from alfagent.runtime.interrupts import TimeUp, cooperative_interrupts, time_limit
 from alfagent.runtime.seeding import Stream, generator
-from alfagent.search.base import Selection
+from alfagent.search.alf.variation import Variation
+from alfagent.search.base import Emitter, Selection
 from alfagent.storage.agent_file import SavedAgent, write_agent
 from alfagent.storage.files import PathLike
+from alfagent.training.budget import Budget
 from alfagent.training.callbacks import Callbacks
 from alfagent.training.checkpoint import Saved, saved_agent, saved_genome, saved_run
+from alfagent.training.emitters import checked_emitters
 from alfagent.training.logger import Logger, record_generation
 from alfagent.training.spec import RunSpec
 from alfagent.training.state import RunState
@@ -39,12 +41,12 @@ _OPTIONS = {
     "tensorboard_log": None,
     "verbose": 0,
 }
-_SETTINGS = ("config", "selection", "fitness_threshold", "seed")
+_SETTINGS = ("policy", "config", "selection", "emitters", "fitness_threshold", "seed")
 _TORCH_ONLY = ("device", "custom_objects", "print_system_info", "force_reset")
 
 
 class _constructor(classmethod):  # type: ignore[type-arg]  # noqa: N801
-    """A class method that objects to `model.load(path)`, which looks as if it changed `model`."""
+    """A class method that warns about `model.load(path)`, which looks as if it changed `model`."""
 
     def __get__(self, instance: Any, owner: Any = None) -> Callable[..., Any]:
         if instance is not None:
@@ -59,7 +61,9 @@ class ALF:
         policy: "MlpPolicy" (feed-forward), "RecurrentPolicy", or a policy class.
         env: a Gymnasium id, a function that returns an environment, or an instance.
         config: the hyper-parameters. `ALFConfig.paper()` is the published algorithm.
-        selection: None for ALF's own, `Tournament(...)` or `MetaModelTournament(...)`.
+        selection: None for ALF's species, or a `Selection` such as `Tournament()`.
+        emitters: what makes offspring: a list of the names "alf", "frontier" and "snes", and of
+            `Emitter` objects. None chooses from the environment and `config`.
         fitness_threshold: the mean return that solves the task. By default the spec's
             `reward_threshold`, or clearing the stage for Mario.
         seed: the same seed gives the same run, whatever `n_jobs` is.
@@ -80,6 +84,7 @@ class ALF:
         *,
         config: ALFConfig | None = None,
         selection: Selection | None = None,
+        emitters: Sequence[str | Emitter] | None = None,
         fitness_threshold: float | None = None,
         seed: int | None = None,
         n_jobs: int = -1,
@@ -96,69 +101,64 @@ class ALF:
             env_id=source.env_id,
             config=ALFConfig() if config is None else config,
             selection=selection,
+            emitters=checked_emitters(emitters),
             fitness_threshold=fitness_threshold,
             seed=secrets.randbits(32) if seed is None else seed,
         )
-        untrained = spec.variation.minimal(generator(spec.seed, Stream.BREEDING))
-        trainer = Trainer(
-            spec,
-            RunState(untrained),
-            source,
-            n_jobs=n_jobs,
-            storage=storage,
-            run_name=run_name,
-        )
+        shape = spec.interface.n_inputs, spec.interface.n_outputs, policy_type.recurrent
+        untrained = Variation(*shape, spec.config).minimal(generator(spec.seed, Stream.BREEDING))
+        state = RunState.untrained(untrained)
+        trainer = Trainer(spec, state, source, n_jobs=n_jobs, storage=storage, run_name=run_name)
         self._attach(trainer, tensorboard_log, verbose)
 
     def learn(
         self,
-        total_generations: int,
+        total_generations: int | None = None,
         callback: Any = None,
         *,
+        total_timesteps: float | None = None,
+        total_episodes: float | None = None,
         seconds: float | None = None,
         progress_bar: bool = False,
         log_interval: int = 1,
         tb_log_name: str = "ALF",
         reset_num_timesteps: bool = False,
     ) -> Self:
-        """Run this many more generations, or until the task is solved.
+        """Train on until the task is solved or one of the budgets is spent.
 
-        A run always goes on from where it stands, so `reset_num_timesteps` changes nothing.
+        Args:
+            total_generations: at most this many more.
+            callback: a Stable-Baselines3 callback, a function of (locals, globals), or a list.
+            total_timesteps: stop after the generation that brings this many more.
+            total_episodes: likewise.
+            seconds: stop after this long, and discard the generation that is under way.
+            progress_bar: show one on standard error.
+            log_interval: generations between two dumps of the logger.
+            tb_log_name: the name of TensorBoard's folder.
+            reset_num_timesteps: ignored, since a run always goes on from where it stands.
         """
-        if not is_whole(total_generations) or total_generations < 0:
-            raise InputError(f"total_generations must be 0 or more, not {total_generations!r}.")
-        callbacks = Callbacks(callback, progress_bar)
+        limits = total_generations, total_timesteps, total_episodes, seconds
+        budget, callbacks = Budget(self._trainer.state, *limits), Callbacks(callback, progress_bar)
         variables: dict[str, Any] = {"self": self, "total_generations": total_generations}
-        if total_generations:
-            self._trainer.prepare()
-        self._own_logger.open(tb_log_name)
-        deadline = math.inf if seconds is None else time.monotonic() + seconds
-        try:
-            callbacks.start(self, variables)
-            for index in range(total_generations):
-                if self.solved:
-                    break
-                callbacks.notify("on_rollout_start")
-                try:
-                    with cooperative_interrupts(), time_limit(deadline - time.monotonic()):
-                        check_interrupt()
-                        variables["generation"] = generation = self._trainer.step()
-                except TimeUp:
-                    break
-                self._refresh_policy()
-                if self.verbose and index == 0 and self.storage:
-                    sys.stdout.write(f"Recording run {self.run_name!r} in {self.storage}\n")
-                record_generation(self.logger, generation)
-                going_on = callbacks.step(variables)
-                if log_interval and (generation.number % log_interval == 0 or self.solved):
-                    self.dump_logs()
-                if not going_on:
-                    break
-        finally:
-            self._refresh_policy()  # Ctrl-C may arrive just after a generation is stored
-            self._trainer.pause()
-            self._own_logger.close()
-            callbacks.notify("on_training_end")
+        with cooperative_interrupts(), contextlib.suppress(TimeUp):
+            if not budget.is_spent(self._trainer.state):
+                self._prepare(budget)
+            self._own_logger.open(tb_log_name)
+            try:
+                callbacks.start(self, variables)
+                for generation in self._generations(budget, callbacks):
+                    record_generation(self.logger, generation)
+                    variables["generation"] = generation
+                    going_on = callbacks.step(variables)
+                    if log_interval and (generation.number % log_interval == 0 or self.solved):
+                        self.dump_logs()
+                    if not going_on:
+                        break
+            finally:
+                self._refresh_policy()  # Ctrl-C may arrive just after a generation is stored
+                self._trainer.pause()
+                self._own_logger.close()
+                callbacks.notify("on_training_end")
         return self
 
     def predict(
@@ -174,7 +174,7 @@ class ALF:
     def save(self, path: PathLike | IO[bytes]) -> Path | None:
         """Write the champion and all it takes to train on. Returns the path, with its ".zip"."""
         trainer = self._trainer
-        checkpoint = trainer.progress.checkpoint()
+        checkpoint = trainer.state.checkpoint()
         return write_agent(path, SavedAgent(trainer.spec.state(), checkpoint, trainer.origin))
 
     @_constructor
@@ -188,7 +188,7 @@ class ALF:
         """The learner as of a run's last stored generation. It goes on writing to that run."""
         saved, recorder = saved_run(storage, run_name)
         model = cls._revive(saved, env, options | {"storage": storage})
-        if model._trainer.progress.training is None or model.seed != saved.spec.seed:
+        if model._trainer.state.components is None or model.seed != saved.spec.seed:
             raise InputError(
                 "A run is resumed with its own environment and settings. To change them, save its "
                 "agent and pass the changes to ALF.load."
@@ -205,30 +205,47 @@ class ALF:
 
     @property
     def solved(self) -> bool:
-        return self._trainer.progress.solved
+        return self._trainer.current_state().solved
 
     @property
     def generation(self) -> int:
-        return self._trainer.progress.generation
+        return self._trainer.state.generation
 
     @property
     def best_fitness(self) -> float | None:
-        """The champion's mean return: on fresh seeds, where the environment is noisy."""
-        return self._trainer.progress.best_fitness
+        """The champion's mean return. Under noise, on episodes that had no part in choosing it."""
+        best = self._trainer.current_state().best
+        return best and best.mean
+
+    @property
+    def best_estimate(self) -> Estimate | None:
+        """Under noise, `best_fitness` with its number of episodes and its 95% interval."""
+        state = self._trainer.current_state()
+        return state.best if state.noisy else None
+
+    @property
+    def emitters(self) -> tuple[str, ...]:
+        """The names of those in use. Before training, a few random episodes decide them."""
+        state = self._trainer.current_state()
+        chosen = state.emitters if state.fingerprint else self._trainer.prepare().algorithm.emitters
+        return tuple(choice.name for choice in chosen)
 
     @property
     def num_evaluations(self) -> int:
-        return self._trainer.progress.num_evaluations
+        return self._trainer.state.num_evaluations
+
+    @property
+    def num_episodes(self) -> int:
+        return self._trainer.state.num_episodes
 
     @property
     def num_timesteps(self) -> int:
-        return self._trainer.progress.num_timesteps
+        return self._trainer.state.num_timesteps
 
     @property
     def unpruned_size(self) -> tuple[int, int] | None:
         """The hidden nodes and connections that a pruned winner had before."""
-        size = self._trainer.progress.unpruned_size
-        return size and (size[0], size[1])
+        return self._trainer.state.unpruned_size
 
     @property
     def config(self) -> ALFConfig:
@@ -264,8 +281,17 @@ class ALF:
         """A new environment with the settings that the agent was trained with."""
         return self._trainer.source.make(**overrides)
 
+    def borrow_env(self, **overrides: Any) -> contextlib.AbstractContextManager[Env]:
+        """An environment for the length of a `with` block: the training one, or a new one."""
+        source = self._trainer.source
+        if source.is_open and not overrides:
+            self._trainer.current_state()  # so that an edit is not taken for the effect of play
+            return source.playing()
+        return contextlib.closing(source.make(**overrides))
+
     def get_env(self) -> Env | None:
-        return self._trainer.source.env if self._trainer.has_source else None
+        """The training environment. After a change to it, the population is measured anew."""
+        return self._trainer.source.share() if self._trainer.has_source else None
 
     def get_vec_normalize_env(self) -> None:
         """The agent scales its own inputs."""
@@ -314,13 +340,41 @@ class ALF:
         options = {name: given.get(name, default) for name, default in _OPTIONS.items()}
         tensorboard_log, verbose = options.pop("tensorboard_log"), options.pop("verbose")
         env_spec = saved.spec.env_spec
-        trainer = Trainer(saved.spec, saved.progress, env_spec and EnvSource(env_spec), **options)
+        trainer = Trainer(saved.spec, saved.state, env_spec and EnvSource(env_spec), **options)
         trainer.origin = saved.origin
-        changes = {name: given[name] for name in _SETTINGS if given.get(name) is not None}
-        trainer.change(env, **changes)
+        trainer.change(env, **_changes(saved.spec, given))
+        if missing := trainer.spec.missing_policy:
+            base = trainer.spec.policy_class.__name__
+            warnings.warn(
+                f"The agent plays as a {base} unless you pass {missing.how}.", stacklevel=3
+            )
         model = cls.__new__(cls)
         model._attach(trainer, tensorboard_log, verbose)
         return model
+
+    def _prepare(self, budget: Budget) -> None:
+        trainer = self._trainer
+        with time_limit(budget.seconds_left):
+            trainer.spec.require_user_code()
+            trainer.verify_scores()
+            if not trainer.state.solved:
+                description = trainer.prepare().algorithm.describe()
+                self._print(*description)
+        self._refresh_policy()
+
+    def _generations(self, budget: Budget, callbacks: Callbacks) -> Iterator[Generation]:
+        while not (budget.is_spent(self._trainer.state) or self.solved):
+            callbacks.notify("on_rollout_start")
+            with time_limit(budget.seconds_left):
+                generation = self._trainer.step()
+            self._refresh_policy()
+            if self.storage and generation.number == budget.start.generation + 1:
+                self._print(f"Recording run {self.run_name!r} in {self.storage}")
+            yield generation
+
+    def _print(self, *lines: str) -> None:
+        if self.verbose:
+            sys.stdout.writelines(f"{line}\n" for line in lines)
 
     def _attach(self, trainer: Trainer, tensorboard_log: PathLike | None, verbose: int) -> None:
         self._trainer, self.verbose = trainer, verbose
@@ -328,5 +382,20 @@ class ALF:
         self._refresh_policy()
 
     def _refresh_policy(self) -> None:
-        spec, champion = self._trainer.spec, self._trainer.progress.champion
+        spec, champion = self._trainer.spec, self._trainer.state.champion_genome
         self.policy = spec.policy_class(champion, spec.interface)
+
+
+def _changes(spec: RunSpec, given: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `spec` that a call of `load` overrides. None means what it does in `ALF()`."""
+    changes = {name: given[name] for name in _SETTINGS if name in given}
+    if changes.get("seed", 0) is None:
+        del changes["seed"]
+    if changes.get("config", 0) is None:
+        changes["config"] = ALFConfig()
+    if "policy" in changes:
+        kind = policy_class(changes.pop("policy"))
+        if spec.policy_class.recurrent and not kind.recurrent:
+            raise InputError(f"This agent may have feedback, so it cannot use {kind.__name__}.")
+        changes |= {"policy_class": kind, "missing_policy": None}
+    return changes

@@ -3,21 +3,18 @@
 import math
 import statistics
 from collections.abc import Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
 from alfagent.alf import ALF
+from alfagent.config import is_whole
 from alfagent.envs.capabilities import Env, success_key_of
+from alfagent.envs.randomness import global_generators_restored
 from alfagent.errors import InputError
 from alfagent.evaluation.rollout import EpisodeResult, RolloutRunner, RolloutSpec
-from alfagent.mario.env import MarioEnv
+from alfagent.runtime.interrupts import check_interrupt, cooperative_interrupts
 
 EPISODES = 100
-# The customary test of robustness.
-PERTURBED_EPISODES, NOOP_MAX, STICKY_ACTION_PROB = 200, 30, 0.25
-FIXED_START: dict[str, Any] = {"noop_max": 0, "sticky_action_prob": 0.0}
 CONFIDENCE = 0.95
-NOT_MARIO = "Idle starts and sticky actions are for Mario stages only."
 
 
 class Score(NamedTuple):
@@ -28,7 +25,7 @@ class Score(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's interval for the share of successes, which stays sound at none and at all."""
+        """Wilson's interval for the share of successes, which also holds at 0% and 100%."""
         z, n = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2), self.episodes
         share = (self.successes or 0) / n
         centre = share + z**2 / (2 * n)
@@ -36,57 +33,58 @@ class Score(NamedTuple):
         low, high = ((centre + sign * radius) / (1 + z**2 / n) for sign in (-1, 1))
         return max(low, 0.0), min(high, 1.0)
 
+    def describe_successes(self) -> str:
+        (low, high), successes = self.interval, self.successes or 0
+        return (
+            f"{successes:,} of {self.episodes:,} cleared, {successes / self.episodes:.1%} "
+            f"(95% interval {low:.1%} to {high:.1%})"
+        )
 
-class MarioScore(NamedTuple):
-    fixed_start: Score
-    perturbed: Score
-    noop_max: int
-    sticky_action_prob: float
+    def lines(self) -> list[str]:
+        text = (
+            f"Mean reward {self.mean_reward:,.2f} (standard deviation {self.std_reward:,.2f}) "
+            f"over {self.episodes:,} episodes"
+        )
+        return [text if self.successes is None else f"{text}; {self.describe_successes()}"]
+
+    def fields(self) -> dict[str, Any]:
+        if self.successes is None:
+            return {key: value for key, value in self._asdict().items() if value is not None}
+        share = {"success_rate": self.successes / self.episodes, "interval": self.interval}
+        return self._asdict() | share
 
 
 def play_on(env: Env, model: ALF, seeds: Sequence[int]) -> list[EpisodeResult]:
     """The champion's episodes, one for each seed."""
-    model.policy.interface.check_fits(env.observation_space, env.action_space)
-    runner, max_steps = RolloutRunner(env, model.policy.interface), model.config.max_episode_steps
-    return [runner.play(RolloutSpec(model.policy.network, seed, max_steps)) for seed in seeds]
+    interface, network = model.policy.interface, model.policy.network
+    interface.check_fits(env.observation_space, env.action_space)
+    runner, max_steps = RolloutRunner(env, interface), model.config.max_episode_steps
+    with global_generators_restored(), cooperative_interrupts():
+        results = []
+        for seed in seeds:
+            check_interrupt()
+            results.append(runner.play(RolloutSpec(network, seed, max_steps)))
+        return results
 
 
 def play_episodes(model: ALF, seeds: Sequence[int], **env_overrides: Any) -> list[EpisodeResult]:
-    """The champion's episodes in a new environment."""
-    with closing(model.make_env(**env_overrides)) as env:
+    with model.borrow_env(**env_overrides) as env:
         return play_on(env, model, seeds)
 
 
 def score(model: ALF, episodes: int = EPISODES, first_seed: int = 0, **env_overrides: Any) -> Score:
-    outcomes = play_episodes(model, range(first_seed, first_seed + episodes), **env_overrides)
-    rewards, env = [outcome.total_reward for outcome in outcomes], model.get_env()
-    has_goal = env is not None and success_key_of(env)
-    successes = sum(outcome.success for outcome in outcomes) if has_goal else None
+    """The champion's returns and successes on consecutive seeds.
+
+    Args:
+        model: the agent.
+        episodes: how many to play.
+        first_seed: training uses no seed below 2**30.
+        env_overrides: for `model.make_env`. Without any, it plays in the model's own environment.
+    """
+    if not is_whole(episodes) or episodes < 1:
+        raise InputError(f"episodes must be a whole number of at least 1, not {episodes!r}.")
+    with model.borrow_env(**env_overrides) as env:
+        results = play_on(env, model, range(first_seed, first_seed + episodes))
+        successes = sum(each.success for each in results) if success_key_of(env) else None
+    rewards = [each.total_reward for each in results]
     return Score(episodes, statistics.fmean(rewards), statistics.pstdev(rewards), successes)
-
-
-def score_mario(
-    model: ALF,
-    episodes: int = PERTURBED_EPISODES,
-    first_seed: int = 0,
-    noop_max: int | None = None,
-    sticky_action_prob: float | None = None,
-) -> MarioScore:
-    """From the fixed start, and perturbed: as given, else as in training, else as is customary."""
-    env = model.get_env()
-    if not isinstance(env, MarioEnv):
-        raise InputError(NOT_MARIO)
-    trained = env.settings.noop_max, env.settings.sticky_action_prob
-    noops, sticky = trained if env.settings.perturbed else (NOOP_MAX, STICKY_ACTION_PROB)
-    noops = noops if noop_max is None else noop_max
-    sticky = sticky if sticky_action_prob is None else sticky_action_prob
-    perturbed = score(model, episodes, first_seed, noop_max=noops, sticky_action_prob=sticky)
-    return MarioScore(score(model, 1, **FIXED_START), perturbed, noops, sticky)
-
-
-def clears_on_nes_py(model: ALF) -> bool:
-    """Whether the first episode that the agent clears is cleared on the stock emulator too."""
-    seeds = range(10)
-    outcomes = play_episodes(model, seeds)
-    cleared = [seed for seed, outcome in zip(seeds, outcomes, strict=True) if outcome.success]
-    return bool(cleared) and play_episodes(model, cleared[:1], backend="nes-py")[0].success

@@ -86,14 +86,14 @@ class ALFConfig:
 
     # Our additions
     frontier: bool = True
-    refine: bool = True
+    refine: bool = True  # the "snes" emitter
     prune: bool = True
 
     # Episodes
     max_episode_steps: int = setting(100_000, 1)  # for environments that might never end one
-    episodes: int = setting(1, 1, 10_000)  # for each genome in the first round of a race
-    race_rounds: int = setting(2, 1, 10)  # each has twice the episodes of the one before
-    race_cut: float = setting(6.0, 1)  # one in this many goes on to the next round
+    episodes: int = setting(1, 1, 10_000)  # for each candidate in the first round
+    race_rounds: int = setting(2, 1, 10)  # of successive halving; each doubles the episodes
+    race_cut: float = setting(6.0, 1)  # the reduction factor from one round to the next
     confirmation_episodes: int = setting(100, 2, 100_000)
     success_rate: float = setting(0.9, 0.01, 1)  # the share of cleared episodes that solves a stage
 

@@ -77,6 +77,13 @@ class Genome:
         genome: Genome = cls.unconnected(layers)
         for (source, target), matrix in matrices.items():
             cells = np.asarray(matrix)
+            if not {source, target} <= set(genome.layer_ids):
+                raise InputError(f"The layers are {genome.layer_ids}, not {source} and {target}.")
+            if cells.shape != (shape := (genome.layer(target).size, genome.layer(source).size)):
+                raise InputError(
+                    f"The matrix from layer {source} to {target} needs the shape {shape}, not "
+                    f"{cells.shape}. The input layer's first column is the bias."
+                )
             rows, columns = np.nonzero(cells)
             genes = gene(node(source, columns), node(target, rows))
             genome = genome.with_cells(genes, cells[rows, columns])
@@ -122,8 +129,14 @@ class Genome:
         matrix[rows[inside], columns[inside]] = self.weights[inside]
         return matrix
 
-    def with_weights(self, weights: Floats) -> Genome:
+    def matrices(self) -> dict[tuple[int, int], Floats]:
+        """New copies of all the matrices that hold a connection, as `from_matrices` takes them."""
+        return {link: self.matrix(*link) for link in self.links()}
+
+    def with_weights(self, weights: ArrayLike) -> Genome:
         """The same genes with other weights. A zero deletes its connection."""
+        if (weights := np.asarray(weights, np.float32)).shape != self.genes.shape:
+            raise InputError("A genome needs exactly one weight for each connection.")
         return Genome(self.layers, *without_zeros(self.genes, weights))
 
     def with_cells(self, genes: ArrayLike, weights: ArrayLike) -> Genome:
@@ -146,6 +159,8 @@ class Genome:
         """Raise an InputError for a malformed genome, since the kernels check no bounds."""
         if not 2 <= len(self.layers) <= MAX_HIDDEN_LAYERS + 2:
             raise InputError(f"A genome has 2 to {MAX_HIDDEN_LAYERS + 2} layers.")
+        if not all(layer.activation in list(Activation) for layer in self.layers):
+            raise InputError(f"A layer's activation is one of {list(Activation)}.")
         if not all(1 <= layer.size <= MAX_LAYER_SIZE for layer in self.layers):
             raise InputError(f"A layer has 1 to {MAX_LAYER_SIZE} nodes.")
         if self.genes.ndim != 1 or self.genes.shape != self.weights.shape:

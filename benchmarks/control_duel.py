@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from alfagent import ALF, ALFConfig
-from alfagent.evaluation.halving import SuccessiveHalving
+from alfagent.evaluation.validation import ValidatedBest
 from benchmarks import harness, neat_peer
 from benchmarks.harness import Row, Stopwatch
 
@@ -50,7 +50,7 @@ def run_alf(env: gym.Env, seed: int, cap: float) -> Row:
     ALF("MlpPolicy", env, config=ALFConfig(population_size=4), n_jobs=1, storage=None).learn(2)
     clock, solved, tested = Stopwatch(), False, None
     model = ALF("MlpPolicy", env, seed=seed, n_jobs=1, storage=None)
-    with clock.paused_in(SuccessiveHalving, "_extend"):
+    with clock.paused_in(ValidatedBest, "update"):
         while not (solved or model.solved) and clock.seconds < cap:
             model.learn(1)
             if model.best_fitness >= env.spec.reward_threshold and model.policy.genome != tested:

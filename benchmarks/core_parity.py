@@ -9,13 +9,12 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from gym_super_mario_bros import SuperMarioBrosEnv
-from gym_super_mario_bros._roms import decode_target, smb1_rom_path, smb2jp_rom_path
 from numpy.typing import NDArray
 
+from alfagent.mario import stages
 from alfagent.mario.headless import CLEARED, DIED, PLAYING, boot, step_frame
 from alfagent.nes import RAM_SIZE, Console, load_core
 from alfagent.runtime.jit import kernel
@@ -39,8 +38,9 @@ class Stage:
         return f"{'Lost Levels ' * self.lost_levels}{self.world}-{self.number}"
 
     def boot(self) -> tuple[int, Console]:
-        core = load_core(Path(smb2jp_rom_path() if self.lost_levels else smb1_rom_path()))
-        return core, boot(core, *decode_target((self.world, self.number), self.lost_levels))
+        stage = stages.Stage(self.world, self.number, self.lost_levels)
+        core = load_core(stage.rom)
+        return core, boot(core, stage.world, stage.number, stage.area)
 
 
 STAGES = [

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from alfagent import ALF, ALFConfig
-from alfagent.assessment import clears_on_nes_py
 from alfagent.mario import make_mario
+from alfagent.mario.assessment import clears_on_nes_py
 from alfagent.mario.rules import CLEAR_BONUS
 from alfagent.mario.settings import Settings
 from benchmarks import harness

@@ -8,14 +8,12 @@ three minutes. Every episode played counts, those that race or confirm a genome 
 import math
 import statistics
 from typing import Any, Self
-from unittest import mock
 
 import click
 import numpy as np
 
 from alfagent import ALF, ALFConfig, MetaModelTournament, Tournament
 from alfagent.assessment import score
-from alfagent.evaluation.evaluator import Rollouts
 from benchmarks import harness
 from benchmarks.harness import FOREVER, Row, Stopwatch
 from benchmarks.walker import Walker
@@ -71,19 +69,16 @@ def evolve(
     model = ALF(
         "MlpPolicy", env, config=config, selection=selection, seed=seed, n_jobs=1, storage=None
     )
-    clock, curve, champion, play = Stopwatch(), [], None, Rollouts.play
+    clock, curve, champion = Stopwatch(), [], None
     totals = {"episodes": 0, "comparisons_decided": 0, "comparisons_evaluated": 0, "seconds": 0}
-
-    def counted(rollouts: Rollouts, batch: Any) -> Any:
-        totals["episodes"] += len(batch)
-        return play(rollouts, batch)
 
     def going_on(variables: dict[str, Any], _: Any) -> bool:
         nonlocal champion
         generation = variables["generation"]
         for name in totals:
             totals[name] += generation.metrics.get(f"meta_model/{name}", 0)
-        if generation.champion is not champion:
+        totals["episodes"] = model.num_episodes
+        if generation.champion != champion:
             champion, fitness = generation.champion, generation.best_fitness
             if task == "LunarLander":
                 with clock.paused():
@@ -91,8 +86,7 @@ def evolve(
             curve.append([totals["episodes"], clock.seconds, fitness])
         return curve[-1][-1] < target and clock.seconds < seconds and totals["episodes"] < episodes
 
-    with mock.patch.object(Rollouts, "play", counted):
-        model.learn(FOREVER, going_on)
+    model.learn(FOREVER, going_on)
     played, decided, evaluated, classifying = totals.values()
     return {
         "curve": curve,

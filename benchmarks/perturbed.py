@@ -11,8 +11,9 @@ import click
 import numpy as np
 
 from alfagent import ALF
-from alfagent.assessment import NOOP_MAX, PERTURBED_EPISODES, STICKY_ACTION_PROB, play_on
+from alfagent.assessment import play_on
 from alfagent.mario import make_mario
+from alfagent.mario.assessment import NOOP_MAX, PERTURBED_EPISODES, STICKY_ACTION_PROB
 from alfagent.mario.rules import CLEAR_BONUS
 from benchmarks import harness
 from benchmarks.harness import FOREVER, Row, Stopwatch

@@ -4,10 +4,10 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
+from alfagent.cli.status import INTERRUPTED
+
 if TYPE_CHECKING:
     from alfagent.cli.commands import cli as cli
-
-INTERRUPTED = 130  # the exit status after Ctrl-C or SIGTERM
 
 
 def main() -> None:

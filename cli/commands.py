@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from alfagent.cli import INTERRUPTED
 from alfagent.cli.evaluate import evaluate
 from alfagent.cli.export import export
 from alfagent.cli.failures import describe_error
@@ -14,6 +13,7 @@ from alfagent.cli.lineage import lineage
 from alfagent.cli.output import printable
 from alfagent.cli.play import play
 from alfagent.cli.report import report
+from alfagent.cli.status import INTERRUPTED
 from alfagent.cli.train import train
 from alfagent.errors import AlfagentError
 

@@ -1,6 +1,6 @@
 """`alfagent evaluate`: score an agent on episodes that training never saw."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,7 +8,6 @@ from alfagent.cli.options import noop_option, sticky_option, takes_agent
 
 if TYPE_CHECKING:
     from alfagent import ALF
-    from alfagent.assessment import MarioScore, Score
 
 
 @click.command()
@@ -34,51 +33,15 @@ def evaluate(
     import json
 
     from alfagent import assessment
-    from alfagent.mario.env import MarioEnv
+    from alfagent.envs.plugins import plugin_for
 
-    if isinstance(model.get_env(), MarioEnv) or noop_max is not None or sticky is not None:
-        episodes = episodes or assessment.PERTURBED_EPISODES
-        mario = assessment.score_mario(model, episodes, seed, noop_max, sticky)
-        perturbation = {"noop_max": mario.noop_max, "sticky_action_prob": mario.sticky_action_prob}
-        text = describe_mario(mario)
-        fields = {
-            "fixed_start": _fields(mario.fixed_start),
-            "perturbed": perturbation | _fields(mario.perturbed),
-        }
-    else:
-        score = assessment.score(model, episodes or assessment.EPISODES, seed)
-        text, fields = _describe(score), _fields(score)
-    click.echo(json.dumps({"env_id": model.env_id} | fields) if as_json else text)
-
-
-def describe_mario(score: MarioScore) -> str:
-    fixed = score.fixed_start
-    ending = "cleared" if fixed.successes else f"not cleared, {fixed.mean_reward:,.0f} pixels"
-    return (
-        f"Fixed start: {ending}\n"
-        f"Perturbed (up to {score.noop_max} idle frames, stickiness {score.sticky_action_prob:g}): "
-        f"{_describe_share(score.perturbed)}"
+    conditions = {"noop_max": noop_max, "sticky_action_prob": sticky}
+    result = plugin_for(model.env_id).assess(
+        model, episodes=episodes, first_seed=seed, **conditions
     )
-
-
-def _describe(score: Score) -> str:
-    text = (
-        f"Mean reward {score.mean_reward:,.2f} (standard deviation {score.std_reward:,.2f}) "
-        f"over {score.episodes:,} episodes"
+    score = result or assessment.score(model, episodes or assessment.EPISODES, seed)
+    click.echo(
+        json.dumps({"env_id": model.env_id} | score.fields())
+        if as_json
+        else "\n".join(score.lines())
     )
-    return text if score.successes is None else f"{text}; {_describe_share(score)}"
-
-
-def _describe_share(score: Score) -> str:
-    (low, high), successes = score.interval, score.successes or 0
-    return (
-        f"{successes:,} of {score.episodes:,} cleared, {successes / score.episodes:.1%} "
-        f"(95% interval {low:.1%} to {high:.1%})"
-    )
-
-
-def _fields(score: Score) -> dict[str, Any]:
-    if score.successes is None:
-        return {key: value for key, value in score._asdict().items() if value is not None}
-    share = {"success_rate": score.successes / score.episodes, "interval": score.interval}
-    return score._asdict() | share

@@ -1,4 +1,4 @@
-"""From the options of `train` to a learner. Mario's modules are imported only for Mario's ids."""
+"""From the options of `train` to a learner."""
 
 import contextlib
 import importlib
@@ -10,6 +10,8 @@ import gymnasium as gym
 
 import alfagent
 from alfagent import ALF, ALFConfig
+from alfagent.envs.plugins import GYMNASIUM, plugin_for
+from alfagent.envs.spec import EnvSpec, unknown_id
 
 SELECTIONS = {"tournament": "Tournament", "meta-model": "MetaModelTournament"}
 
@@ -47,7 +49,9 @@ class Settings(NamedTuple):
         """Arguments of `make_mario`. There are none if the id alone describes the environment."""
         if not (self.noop_max or self.sticky or self.motion):
             return {}
-        if not may_be_mario(env_id):
+        if plugin_for(env_id) is GYMNASIUM:
+            if not _may_be_registered(env_id):
+                raise unknown_id(env_id)
             raise click.UsageError("--noop-max, --sticky and --motion are for Mario stages only.")
         return {
             "noop_max": self.noop_max or 0,
@@ -62,19 +66,13 @@ class _Placeholder(gym.Env[Any, Any]):
     observation_space = action_space = gym.spaces.Discrete(2)
 
 
-def may_be_mario(env_id: str | None) -> bool:
-    return "mario" in (env_id or "").lower()
-
-
 @contextlib.contextmanager
 def new_learner(env_id: str, settings: Settings, jobs: int, db: str) -> Iterator[ALF]:
     """A learner that is closed, with its environment, at the end of the block."""
     with contextlib.ExitStack() as stack:
         env: Any = env_id
         if options := settings.mario_options(env_id):
-            from alfagent.mario import make_mario
-
-            env = stack.enter_context(make_mario(env_id, **options))
+            env = stack.enter_context(EnvSpec.of_id(env_id).make(**options))
         yield stack.enter_context(settings.learner(env, jobs, db))
 
 
@@ -82,30 +80,16 @@ def check_options(env_ids: Sequence[str], settings: Settings, jobs: int, db: str
     """Raise for an unknown id or an unusable option, without building any id's environment."""
     settings.learner(_Placeholder(), jobs, db).close()
     for env_id in env_ids:
-        options = settings.mario_options(env_id)
-        if not (_mario_stage(env_id) or _may_be_registered(env_id)):
-            ALF("MlpPolicy", env_id, storage=None).close()  # raises, with a suggestion
-        if options:
-            from alfagent.mario.settings import Settings as MarioSettings
-
-            MarioSettings(**options)
+        spec = EnvSpec.of_id(env_id)
+        if spec.plugin is GYMNASIUM and not _may_be_registered(env_id):
+            spec.make().close()  # raises, and says why
+        spec.plugin.checked(settings.mario_options(env_id))
 
 
-def compile_cores(env_ids: Sequence[str]) -> None:
-    """Fill the cache with each ROM's headless core, so that the workers do not all compile it."""
-    for rom in {stage.rom for stage in map(_mario_stage, env_ids) if stage}:
-        from alfagent.nes import CoreUnavailableError, load_core
-
-        with contextlib.suppress(CoreUnavailableError):  # the workers fall back to nes-py
-            load_core(rom)
-
-
-def _mario_stage(env_id: str) -> Any:
-    if not may_be_mario(env_id):
-        return None
-    from alfagent.mario.stages import NAMESPACE, is_mario_id, stage_of
-
-    return stage_of(env_id.removeprefix(NAMESPACE)) if is_mario_id(env_id) else None
+def compile_shared(env_ids: Sequence[str]) -> None:
+    """Fill the cache once, so that the workers do not all compile the same code."""
+    for spec in map(EnvSpec.of_id, env_ids):
+        spec.plugin.precompile(spec.env_id)
 
 
 def _may_be_registered(env_id: str) -> bool:
@@ -117,7 +101,5 @@ def _may_be_registered(env_id: str) -> bool:
         return False
     except Exception:
         return True  # a broken module fails its own ids only, when they are trained
-    if name in gym.registry:
-        return True
-    # Gymnasium fills in a missing version, but a Mario stage must be named in full.
-    return not may_be_mario(name) and any(each.rpartition("-v")[0] == name for each in gym.registry)
+    # Gymnasium fills in a missing version.
+    return name in gym.registry or any(each.rpartition("-v")[0] == name for each in gym.registry)

@@ -1,11 +1,7 @@
 """Training to a saved and scored agent, for one environment or for several at once."""
 
 import contextlib
-import errno
-import itertools
 import re
-import sqlite3
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,16 +12,15 @@ import click
 
 from alfagent import ALF
 from alfagent.cli.failures import describe_error
-from alfagent.cli.learners import may_be_mario
 from alfagent.cli.output import printable
+from alfagent.envs.plugins import Assessment, plugin_for
 from alfagent.errors import import_extra
+from alfagent.records import Estimate
+from alfagent.runtime.files import free_name
 from alfagent.runtime.interrupts import check_interrupt, cooperative_interrupts
-from alfagent.storage.files import make_parents, os_errors, refuse_database
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
-
-    from alfagent.assessment import MarioScore
 
 SAVE_SECONDS = 30.0  # for an interrupted worker to save its agent, before it is killed
 
@@ -38,7 +33,7 @@ class Limits(NamedTuple):
 class Result(NamedTuple):
     env_id: str | None
     started: bool = True
-    solved: bool = False  # for Mario, on nes-py too
+    solved: bool = False  # on the plugin's verifier too, if it has one
     interrupted: bool = False
     error: str | None = None
     generations: int = 0
@@ -48,7 +43,8 @@ class Result(NamedTuple):
     best_fitness: float | None = None
     size: tuple[int, int] | None = None  # hidden nodes and connections
     unpruned_size: tuple[int, int] | None = None
-    mario: MarioScore | None = None
+    estimate: Estimate | None = None  # of `best_fitness`, where episodes vary
+    assessment: Assessment | None = None
     agent: Path | None = None  # None if no generation was finished
     run: str | None = None
 
@@ -64,18 +60,10 @@ class Destination(NamedTuple):
         return cls(folder / f"{re.sub(r'[^\w.-]+', '-', label).strip('.-') or 'agent'}.zip", False)
 
     def free_path(self) -> Path:
-        numbered = (self.path.with_stem(f"{self.path.stem}-{n}") for n in itertools.count(2))
-        candidates = itertools.chain([self.path], numbered)
-        return next(path for path in candidates if self.chosen_by_user or not path.exists())
-
-    def check(self) -> None:
-        """Raise before training if the agent could not be written after it."""
-        with os_errors(f"write {self.path}"):
-            if self.path.is_dir():
-                raise IsADirectoryError(errno.EISDIR, "It is a folder")
-            refuse_database(self.path)
-            make_parents(self.path)
-            tempfile.TemporaryFile(dir=self.path.parent).close()
+        if self.chosen_by_user:
+            return self.path
+        path = self.path
+        return path.with_stem(free_name(path.stem, lambda stem: path.with_stem(stem).exists()))
 
 
 class Job(NamedTuple):
@@ -106,7 +94,7 @@ def train(
     Call it with interrupts deferred. Returns the result, and the error that ended the run, if any.
     """
     started, first_generation = time.perf_counter(), model.generation
-    agent = mario = None
+    agent = assessment = None
     solved, stopped_by = False, None
     try:
         try:
@@ -118,7 +106,7 @@ def train(
             agent = model.save(destination.free_path()) if model.generation else None
         with cooperative_interrupts():
             check_interrupt()
-            solved, mario = _verify(model) if agent else (False, None)
+            solved, assessment = _verify(model) if agent else (False, None)
     except BaseException as error:
         stopped_by = error
     interrupted = isinstance(stopped_by, KeyboardInterrupt)
@@ -135,7 +123,8 @@ def train(
         best_fitness=model.best_fitness,
         size=(model.policy.n_hidden, model.policy.n_connections) if agent else None,
         unpruned_size=model.unpruned_size,
-        mario=mario,
+        estimate=model.best_estimate,
+        assessment=assessment,
         agent=agent,
         run=model.run_name,
     )
@@ -161,17 +150,6 @@ def train_all(jobs: Sequence[Job], n_workers: int) -> Iterator[tuple[int, Result
                 workers.interrupt(SAVE_SECONDS)
     for index in indices.values():
         yield index, Result(jobs[index].env_id, started=False, interrupted=True)
-
-
-def merge_write_ahead_log(db: str) -> None:
-    """SQLite's last connection does this, but of workers that close at once none is the last."""
-    path = Path(db).expanduser().resolve()
-    if Path(f"{path}-wal").exists():
-        with (
-            contextlib.suppress(sqlite3.Error),  # another program is using it, and will do so
-            contextlib.closing(sqlite3.connect(path, timeout=0)) as connection,
-        ):
-            connection.execute("PRAGMA wal_checkpoint")
 
 
 def _result_of(job: Job, future: Future[Result]) -> Result:
@@ -208,12 +186,7 @@ def _announce(model: ALF, destination: Destination) -> object:
     return ProgressBar(label)
 
 
-def _verify(model: ALF) -> tuple[bool, MarioScore | None]:
-    """Whether the task is solved, and for Mario the score. A Mario win must replay on nes-py."""
-    if may_be_mario(model.env_id):
-        from alfagent.assessment import clears_on_nes_py, score_mario
-        from alfagent.mario.env import MarioEnv
-
-        if isinstance(model.get_env(), MarioEnv):
-            return model.solved and clears_on_nes_py(model), score_mario(model)
-    return model.solved, None
+def _verify(model: ALF) -> tuple[bool, Assessment | None]:
+    """Whether the task is solved, and the result of the plugin's own test, if it has one."""
+    plugin = plugin_for(model.env_id)
+    return model.solved and plugin.confirms(model), plugin.assess(model)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from alfagent.cli.evaluate import describe_mario
 from alfagent.cli.output import printable
 from alfagent.cli.runs import Result
+from alfagent.envs.plugins import plugin_for
 
 
 def verdict(result: Result) -> str:
@@ -14,7 +14,7 @@ def verdict(result: Result) -> str:
         return "interrupted" if result.started else "not started"
     if result.agent is None:
         return "no generation finished"
-    return ("" if result.solved else "not ") + ("cleared" if result.mario else "solved")
+    return ("" if result.solved else "not ") + ("cleared" if result.assessment else "solved")
 
 
 def describe(result: Result, db: str) -> str:
@@ -23,8 +23,12 @@ def describe(result: Result, db: str) -> str:
         return printable(
             f"{result.env_id}: {cause} before the first generation finished, so there is no agent."
         )
-    replayed = " (replayed on nes-py)" if result.mario and result.solved else ""
+    verifier = result.solved and result.assessment and plugin_for(result.env_id).verifier
+    replayed = f" (replayed on {verifier})" if verifier else ""
     best = "" if result.best_fitness is None else f"; best fitness {result.best_fitness:,.1f}"
+    if result.estimate:
+        _, episodes, low, high = result.estimate
+        best += f" (95% interval {low:,.1f} to {high:,.1f}, over {episodes:,} held-out episodes)"
     network = "Network: {} hidden nodes and {} connections".format(*result.size)
     if result.unpruned_size:
         network += ", pruned from {} and {}".format(*result.unpruned_size)
@@ -34,7 +38,7 @@ def describe(result: Result, db: str) -> str:
         f"{result.evaluations:,} evaluations and {result.seconds:.1f} s{best}",
         *(["No further generation finished, so the agent is unchanged."] if is_unchanged else []),
         network,
-        *(describe_mario(result.mario).splitlines() if result.mario else []),
+        *(result.assessment.lines() if result.assessment else []),
         f"Agent: {result.agent}",
         f"Run: {result.run} in {db}",
     ]
@@ -42,15 +46,14 @@ def describe(result: Result, db: str) -> str:
 
 
 def table(results: list[Result]) -> list[dict[str, Any]]:
-    """A row for each result. The column of errors is there only if one failed."""
+    """A row for each result. A column that would be empty is left out."""
     rows = [_row(result) for result in results]
-    if any(result.error for result in results):
-        return [row | {"error": result.error} for row, result in zip(rows, results, strict=True)]
-    return rows
+    names = [name for name in max(rows, key=len) if any(row.get(name) is not None for row in rows)]
+    return [{name: row.get(name) for name in names} for row in rows]
 
 
 def _row(result: Result) -> dict[str, Any]:
-    perturbed = result.mario and result.mario.perturbed
+    estimate = result.estimate
     hidden, connections = result.size or (None, None)
     has_counts = result.agent is not None or not result.error  # a dead process reports nothing
     return {
@@ -60,9 +63,12 @@ def _row(result: Result) -> dict[str, Any]:
         "generations": result.generations if has_counts else None,
         "evaluations": result.evaluations if has_counts else None,
         "fitness": result.best_fitness,
+        "interval": estimate
+        and f"{estimate.low:.6g} to {estimate.high:.6g} (n={estimate.episodes})",
         "H": hidden,
         "E": connections,
         "unpruned": result.unpruned_size,
-        "perturbed": perturbed and f"{perturbed.successes}/{perturbed.episodes}",
+        **(result.assessment.columns() if result.assessment else {}),
         "agent": result.agent,
+        "error": result.error,
     }

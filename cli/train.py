@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from alfagent.cli import INTERRUPTED
 from alfagent.cli.lineage import db_option
 from alfagent.cli.options import noop_option, sticky_option
 from alfagent.cli.output import print_rows, printable
+from alfagent.cli.status import INTERRUPTED
 from alfagent.runtime.interrupts import check_interrupt, interrupts_deferred
 
 if TYPE_CHECKING:
@@ -138,13 +138,14 @@ def _train_several(
 ) -> list[Result]:
     from alfagent.cli import learners, runs, summary
     from alfagent.evaluation.pool import count_jobs
+    from alfagent.storage.wal import merge_write_ahead_log
 
     if out is not None and out.endswith(".zip"):
         raise click.UsageError("With several ids, --out is a folder for their agents.")
     learners.check_options(env_ids, settings, jobs, db)
     with runs.cluster_at(scheduler):  # so that an unusable cluster is reported once
         destinations = [_destination(env_id, out, db, is_folder=True) for env_id in env_ids]
-    learners.compile_cores(env_ids)
+    learners.compile_shared(env_ids)
     check_interrupt()
 
     # Even with --jobs 1 each id trains in a worker, so that a crash does not end the others.
@@ -164,7 +165,7 @@ def _train_several(
             line = f"[{len(finished)}/{len(tasks)}] {result.env_id}: {summary.verdict(result)}"
             if result.started:
                 click.echo(printable(f"{line}. {result.error}" if result.error else line), err=True)
-        runs.merge_write_ahead_log(db)
+        merge_write_ahead_log(db)
         results = [finished[index] for index in sorted(finished)]
         print_rows(summary.table(results))
     return results
@@ -172,7 +173,7 @@ def _train_several(
 
 def _destination(label: str, out: str | None, db: str, is_folder: bool = False) -> Destination:
     from alfagent.cli.runs import Destination
-    from alfagent.storage.agent_file import agent_path
+    from alfagent.storage.agent_file import agent_path, check_agent_destination
 
     path = Path(out or ".").expanduser()
     if is_folder or path.is_dir() or str(out).endswith(("/", os.sep)):
@@ -181,5 +182,5 @@ def _destination(label: str, out: str | None, db: str, is_folder: bool = False) 
         destination = Destination(agent_path(path), chosen_by_user=True)
     if destination.path.resolve() == Path(db).expanduser().resolve():
         raise click.UsageError("--out would replace the database. Name another file.")
-    destination.check()
+    check_agent_destination(destination.path)
     return destination

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from alfagent.errors import FileFormatError, InputError
-from alfagent.runtime.file_kinds import FileKind, kind_of
+from alfagent.errors import FileFormatError
 from alfagent.runtime.files import PathLike as PathLike
 from alfagent.runtime.files import atomic_write as atomic_write
 from alfagent.runtime.files import make_parents as make_parents
@@ -37,9 +35,3 @@ def require_version(what: object, found: int, newest: int) -> None:
         )
     if found < 1:
         raise FileFormatError(f"{what} is damaged: there is no format {found}.")
-
-
-def refuse_database(path: Path) -> None:
-    """Raise if `path` is a SQLite database."""
-    if path.is_file() and kind_of(path) is FileKind.DATABASE:
-        raise InputError(f"{path} is a database, which this would replace. Name another.")

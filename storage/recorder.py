@@ -120,6 +120,13 @@ class Recorder:
         self._bases = {key: rows.bases[key] for key in living if key in rows.bases}
         self._own_stamps = {stamp}
 
+    def update_settings(self, settings: State) -> None:
+        """For a run whose emitters or goal have changed since it began."""
+        row = _describe_run(settings, None)
+        changed = {name: row[name] for name in ("fitness_threshold", "settings", "settings_arrays")}
+        with self._writer.transaction() as connection:
+            connection.execute(runs.update().where(runs.c.uuid == self.uuid), changed)
+
     def close(self) -> None:
         """Release the file. A later `record` opens it again."""
         self._writer.close()

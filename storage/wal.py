@@ -7,6 +7,7 @@ also covers the generation that was committed just before a slow one.
 import sqlite3
 import threading
 from contextlib import closing, suppress
+from pathlib import Path
 
 from alfagent.storage.database import Database
 
@@ -54,3 +55,14 @@ class WalCheckpointer:
             self._copied = copied
             return bool(copied == frames >= 0)  # both are -1 if another checkpoint is running
         return False
+
+
+def merge_write_ahead_log(db: str) -> None:
+    """SQLite's last connection does this, but of workers that close at once none is the last."""
+    path = Path(db).expanduser().resolve()
+    if Path(f"{path}-wal").exists():
+        with (
+            suppress(sqlite3.Error),  # another program is using it, and will do so
+            closing(sqlite3.connect(path, timeout=0)) as connection,
+        ):
+            connection.execute("PRAGMA wal_checkpoint")

@@ -42,7 +42,7 @@ def test_unsupported_spaces_are_refused_with_advice(observations, actions, advic
         learner(Spaces(observations, actions))
 
 
-@pytest.mark.parametrize("healthy_steps", [0, 60])  # within the survey, and after it
+@pytest.mark.parametrize("healthy_steps", [0, 60])  # within the probe, and after it
 @pytest.mark.parametrize("position", [0, 1])
 def test_nan_is_a_clear_error(position, healthy_steps):
     class Failing(Echo):
@@ -67,7 +67,7 @@ def test_an_endless_episode_is_capped():
 
 def test_an_environment_that_only_seems_to_repeat_is_not_called_solved():
     class Fickle(Echo):
-        """It pays under the first few seeds that it meets: the survey's and training's."""
+        """It pays under the first few seeds that it meets: the probe's and training's."""
 
         def __init__(self):
             self.seeds = {}

@@ -10,12 +10,14 @@ pytest.importorskip("stable_baselines3")
 from stable_baselines3.common import callbacks, logger
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
-from toy_envs import Echo, learner
+from stable_baselines3.common.monitor import Monitor, load_results
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecMonitor, VecNormalize
+from toy_envs import Corridor, Echo, NoisyEcho, learner
 
 from alfagent import ALF
 from alfagent.assessment import score
+from alfagent.errors import InputError
+from alfagent.storage import LineageDB
 
 
 @pytest.mark.parametrize("n_envs", [1, 3])
@@ -30,12 +32,57 @@ def test_evaluate_policy_on_mario(mario_agent):
     assert evaluate_policy(model, Monitor(model.make_env()), 1)[0] == score(model, 1).mean_reward
 
 
-@pytest.mark.parametrize("wrap", [lambda env: env, VecNormalize, lambda env: VecFrameStack(env, 2)])
-def test_vectorised_environments_can_be_trained_on(wrap):
-    env = wrap(make_vec_env("CartPole-v1", 2))
-    model = learner(env).learn(1)
+class Doubled(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, 2 * rewards, dones, infos
+
+
+@pytest.mark.parametrize(
+    ("wrap", "factor"),
+    [(lambda env: env, 1), (Doubled, 2), (lambda env: VecFrameStack(env, 2), 1), (VecMonitor, 1)],
+)
+def test_training_goes_through_a_vector_s_wrappers(wrap, factor):
+    env = wrap(make_vec_env(Echo, 2))
+    model = learner(env, fitness_threshold=8 * factor).learn(60)
     assert model.observation_space == env.observation_space
-    assert evaluate_policy(model, env, 2)[0] > 0
+    assert (model.solved, model.best_fitness) == (True, 8 * factor)
+    observations, total = env.reset(), 0
+    for _ in range(Echo.length):
+        observations, rewards, *_ = env.step(model.predict(observations)[0])
+        total += rewards[0]
+    assert total == 8 * factor
+
+
+def test_success_is_seen_through_a_vector_s_wrappers():
+    short = type("Short", (Corridor,), {"length": 2})
+    assert learner(VecMonitor(make_vec_env(short, 2)), fitness_threshold=None).learn(30).solved
+
+
+def test_running_normalisation_is_refused_and_frozen_statistics_are_not():
+    env = VecNormalize(make_vec_env("CartPole-v1", 2))
+    with pytest.raises(InputError, match="VecNormalize"):
+        learner(env).learn(1)
+    env.training = False
+    assert learner(env).learn(1).generation == 1
+
+
+@pytest.mark.parametrize(("wrap", "threshold"), [(VecMonitor, 475), (Doubled, None)])
+def test_the_spec_s_threshold_holds_only_for_unchanged_rewards(wrap, threshold):
+    env = wrap(make_vec_env("CartPole-v1", 2))
+    model = learner(env, fitness_threshold=None, storage="runs.db").learn(1)
+    assert LineageDB("runs.db").settings(model.run_name)["fitness_threshold"] == threshold
+
+
+@pytest.mark.parametrize("n_jobs", [-1, 2])
+@pytest.mark.filterwarnings("ignore:Playing in this process")
+def test_a_monitor_s_log_has_every_step(n_jobs):
+    with learner(lambda: Monitor(NoisyEcho(), "."), n_jobs=n_jobs) as model:
+        score(model.learn(2), episodes=3)
+    assert load_results(".")["l"].sum() == model.num_timesteps + 3 * Echo.length
 
 
 def test_callbacks_and_logger():

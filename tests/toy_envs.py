@@ -73,6 +73,17 @@ class Corridor(Echo):
         return self.observe()
 
 
+class Ramp(Echo):
+    """Pays for coming close to a curve, so there is always a little more to gain."""
+
+    action_space = Echo.observation_space
+
+    def step(self, action):
+        miss = float(np.abs(action - [self.signal, self.signal**2]).sum())
+        observation, _, *rest = super().step(0)
+        return observation, -miss, *rest
+
+
 class Spaces(gym.Env):
     """Random observations of any space. It refuses an action outside its own."""
 

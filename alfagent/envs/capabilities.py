@@ -1,7 +1,7 @@
 """What an environment can offer, beyond Gymnasium's interface, to be trained on faster.
 
-All of it is optional. `place`, `useful_actions` and `success_key` only read, so they are found
-through wrappers. The rest would bypass a wrapper, so it counts only on the outermost environment.
+All of it is optional. Members that are only read are found through wrappers. Snapshots and a
+simulator would bypass a wrapper, so they count only on the outermost environment.
 """
 
 import inspect
@@ -46,7 +46,7 @@ def simulator_of(env: Env) -> Simulator | None:
 
 
 def is_repairable(env: Env) -> bool:
-    """`repairable` promises that snapshots hold the luck to come, and that reward is progress."""
+    """Snapshots include the random state, so a restored episode meets the same noise."""
     return isinstance(env, Resumable) and getattr(env, "repairable", None) is True
 
 
@@ -68,6 +68,17 @@ def success_key_of(env: Env) -> str | None:
     """The key of `info` that is true at the end of an episode that reached its goal."""
     key = _through_wrappers(env, "success_key")
     return key if isinstance(key, str) else None
+
+
+def nominal_threshold_of(env: Env) -> float | None:
+    """A typical return of a successful episode, which serves as the paper's f_t."""
+    threshold = _through_wrappers(env, "nominal_threshold")
+    return float(threshold) if isinstance(threshold, int | float) else None
+
+
+def layers(env: Env) -> list[Env]:
+    """The outermost wrapper first, and the unwrapped environment last."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def _through_wrappers(env: Env, name: str) -> Any:

@@ -1,86 +1,101 @@
-"""Scoring where the same actions always give the same episode: one episode a genome, for good."""
+"""Scoring where the same actions always give the same episode: each genome plays once."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
-from alfagent.evaluation.evaluator import Evaluator, Rollouts
-from alfagent.evaluation.prefix import divergence, replay
-from alfagent.evaluation.rollout import EpisodeResult
+from alfagent.evaluation.evaluator import Evaluator, NotDeterministicError, Rollouts
+from alfagent.evaluation.prefix import divergence, resumed
+from alfagent.evaluation.rollout import MAX_TRAJECTORY_BYTES, EpisodeResult, RolloutSpec
+from alfagent.evaluation.store import MEMORY_BUDGET, TrajectoryStore
 from alfagent.genome import Genome
-from alfagent.records import Heritage, Individual, Trajectory
+from alfagent.records import SNAPSHOT_INTERVAL, Individual, ParentTrajectory, Result, Trajectory
 from alfagent.runtime.seeding import Stream, episode_seeds, generator
 
-CONFIRMATION_EPISODES = 2
+
+class _Job(NamedTuple):
+    genome: Genome
+    spec: RolloutSpec
+    parent: Trajectory | None = None  # whose steps before `start` are reused
+    start: int = 0
 
 
 class DeterministicEvaluator(Evaluator):
-    """With `traced`, individuals keep their episode, for offspring to reuse and branch off."""
+    """With `recorded`, individuals keep their trajectories, for offspring to reuse."""
 
-    def __init__(self, rollouts: Rollouts, recorded: bool) -> None:
-        super().__init__(rollouts)
-        self.recorded = recorded
-        self.saw_noise = False  # a winner did otherwise on fresh seeds
-        (self._seed,) = episode_seeds(generator(rollouts.seed, Stream.EPISODES), 1)
+    def __init__(self, rollouts: Rollouts, recorded: bool, sampled: bool) -> None:
+        self.rollouts = rollouts
+        # A simulator cannot draw random numbers unseen, and a digest is not needed here.
+        checked = not rollouts.runner.is_compiled
+        self._wanted = {"recorded": recorded, "sampled": sampled, "checked": checked}
+        self._store = TrajectoryStore(self._replay)
+        (self.seed,) = episode_seeds(generator(rollouts.seed, Stream.EPISODES), 1)
 
-    def evaluate(self, individuals: list[Individual]) -> None:
-        unscored = [individual for individual in individuals if individual.fitness is None]
-        outcomes = self._play([(each.genome, each.heritage) for each in unscored])
-        for individual, outcome in zip(unscored, outcomes, strict=True):
-            self._score(individual, outcome)
-        best = max(self.members + individuals, key=self._standing, default=None)
-        if best is not None and best is not self.champion:
-            self._crown(best)
+    def evaluate(self, candidates: list[Individual], generation: int) -> list[Result]:
+        episodes = self.play([(each.genome, each.parent_trajectory) for each in candidates])
+        return list(map(result_of, candidates, episodes, strict=True))
 
-    def retrace(self, individuals: list[Individual]) -> None:
-        lacking = [each for each in individuals if self.recorded and each.fitness is not None]
-        networks = [self.rollouts.network(individual.genome) for individual in lacking]
-        episodes = [
-            self.rollouts.episode(network, self._seed, recorded=True) for network in networks
-        ]
-        for individual, outcome in zip(lacking, self.rollouts.pool.play(episodes), strict=True):
-            individual.trajectory = outcome.trajectory
+    def play(self, genomes: list[tuple[Genome, ParentTrajectory | None]]) -> list[EpisodeResult]:
+        """Each genome's whole episode. Only the steps that its parent has not played are run."""
+        episodes: dict[int, EpisodeResult] = {}
+        jobs: dict[int, _Job] = {}
+        for index, (genome, parent) in enumerate(genomes):
+            job = self._job(genome)
+            step = None if parent is None else divergence(job.spec.network, parent)
+            if parent and step is None:
+                episodes[index] = EpisodeResult.repeating(parent.trajectory)
+            elif parent and step and parent.trajectory.has_snapshots:
+                start = step - step % SNAPSHOT_INTERVAL
+                spec = resumed(job.spec, parent.trajectory, start)
+                jobs[index] = _Job(genome, spec, parent.trajectory, start)
+            else:
+                jobs[index] = job
+        self.rollouts.num_evaluations += len(jobs)
+        episodes |= zip(jobs, self._run(list(jobs.values()), counted=True), strict=True)
+        return [episodes[index] for index in range(len(genomes))]
 
-    def winning_trace(self, genome: Genome, similar: Trajectory) -> Trajectory | None:
-        """The genome's episode, if that reaches the goal."""
-        if not similar.snapshots:  # each try would cost a whole episode, so take only free ones
-            acts_alike = divergence(self.rollouts.network(genome), Heritage(similar)) is None
-            return similar if acts_alike else None
-        (outcome,) = self._play([(genome, Heritage(similar))])
-        self.rollouts.num_evaluations += outcome.steps > 0
-        wins = self.rollouts.goal.met_by(
-            self.rollouts.goal.score(outcome.total_reward, outcome.success)
-        )
-        return outcome.trajectory if wins else None
+    def with_trajectories(self, individuals: list[Individual]) -> list[Individual]:
+        episodes = self._run([self._again(each.genome) for each in individuals], counted=False)
+        restored = []
+        for each, episode in zip(individuals, episodes, strict=True):
+            if episode.trajectory is None or episode.total_reward != each.fitness:
+                raise NotDeterministicError
+            restored.append(replace(each, trajectory=episode.trajectory))
+        return restored
 
-    def succeed(self, heir: Individual, trajectory: Trajectory) -> None:
-        """Make a winner's smaller self the champion."""
-        self._score(heir, EpisodeResult.repeating(trajectory))
-        self._crown(heir)
+    def _job(self, genome: Genome) -> _Job:
+        network = self.rollouts.network(genome)
+        return _Job(genome, self.rollouts.spec(network, self.seed, **self._wanted))
 
-    def _play(self, genomes: list[tuple[Genome, Heritage | None]]) -> list[EpisodeResult]:
-        rollouts = self.rollouts
-        episodes = [
-            rollouts.episode(rollouts.network(genome), self._seed, self.recorded, rollouts.watches)
-            for genome, _ in genomes
-        ]
-        return replay(episodes, [heritage for _, heritage in genomes], rollouts.play)
+    def _again(self, genome: Genome) -> _Job:
+        """For an episode that was recorded before, perhaps in parts that were each small enough."""
+        return _Job(genome, self._job(genome).spec._replace(max_bytes=math.inf))
 
-    def _score(self, individual: Individual, outcome: EpisodeResult) -> None:
-        self._note(individual, "selection", [outcome])
-        individual.merit = outcome.total_reward
-        individual.trajectory, individual.heritage = outcome.trajectory, None
+    def _run(self, jobs: list[_Job], counted: bool) -> Iterator[EpisodeResult]:
+        """In batches whose trajectories fit in a part of the memory budget."""
+        while jobs:
+            largest = self._store.largest or MAX_TRAJECTORY_BYTES // 2
+            size = max(2, MEMORY_BUDGET // 2 // largest) if self._wanted["recorded"] else len(jobs)
+            batch, jobs = jobs[:size], jobs[size:]
+            play = self.rollouts.play if counted else self.rollouts.replay
+            yield from map(self._completed, batch, play([job.spec for job in batch]), strict=True)
 
-    def _standing(self, individual: Individual) -> tuple[float, float]:
-        return self.rollouts.goal.standing(individual.fitness or 0.0, individual.success)
+    def _completed(self, job: _Job, episode: EpisodeResult) -> EpisodeResult:
+        """With the parent's steps in front."""
+        if episode.drew_random:
+            raise NotDeterministicError
+        if (played := episode.trajectory) is None:
+            reused = job.parent.rewards[: job.start].sum() if job.parent else 0.0
+            return episode._replace(total_reward=float(reused + episode.total_reward))
+        stored = self._store.add(job.genome, played, job.parent, job.start)
+        return episode._replace(total_reward=stored.total_reward, trajectory=stored)
 
-    def _crown(self, individual: Individual) -> None:
-        rollouts, (score, fitness) = self.rollouts, self._standing(individual)
-        self.champion, self.best_fitness, self.solved = individual, fitness, False
-        self.witness = self._seed, fitness
-        if rollouts.goal.met_by(score):
-            # From the start and on other seeds, in case the environment only seemed to repeat.
-            rng = generator(rollouts.seed, Stream.CONFIRMATION, self.generation)
-            seeds = episode_seeds(rng, CONFIRMATION_EPISODES)
-            outcomes = rollouts.play_seeds(individual.genome, seeds)
-            self._note(individual, "confirmation", outcomes)
-            self.solved = all(math.isclose(each.total_reward, fitness) for each in outcomes)
-            self.saw_noise = not self.solved
+    def _replay(self, genome: Genome) -> Trajectory | None:
+        return self.rollouts.replay([self._again(genome).spec])[0].trajectory
+
+
+def result_of(individual: Individual, episode: EpisodeResult) -> Result:
+    total, trajectory, sample = episode.total_reward, episode.trajectory, episode.observation_sample
+    measured = individual.measured(total, float(episode.success), total, trajectory, sample)
+    return Result(measured, episodes=1, steps=episode.steps)

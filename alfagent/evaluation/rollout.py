@@ -1,13 +1,19 @@
 """Playing one episode, from its start or from a snapshot."""
 
 import math
+import pickle
 import random
+import zlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from alfagent.config import is_whole
 from alfagent.envs.capabilities import Env, Resumable, place_reader, simulator_of, success_key_of
+from alfagent.envs.contract import as_reward, seed_note, unusable
+from alfagent.envs.randomness import RandomnessWatch, seed_globals
+from alfagent.envs.threshold import tapped_layer, tapping
 from alfagent.errors import EpisodeError
 from alfagent.genome import Floats
 from alfagent.policies.interface import Interface, scale_and_act
@@ -15,29 +21,34 @@ from alfagent.policies.network import Network
 from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trajectory
 from alfagent.runtime.interrupts import check_interrupt
 
-SAMPLE_SIZE = 32  # of a watched episode
+SAMPLE_SIZE = 32  # inputs in an observation sample
+MAX_TRAJECTORY_BYTES = 64 * 2**20
 
 
 class RolloutSpec(NamedTuple):
     network: Network
     seed: int
     max_steps: int
-    recorded: bool = False
-    sampled: bool = False  # a sample of its inputs is wanted
-    # To resume an episode: the environment, and the network's values, at that point.
+    recorded: bool = False  # return the trajectory
+    sampled: bool = False  # return a sample of the inputs
+    checked: bool = False  # return the digest, and whether the environment drew random numbers
+    # To resume an episode: the environment's snapshot, and the network's values, at that point.
     snapshot: Any = None
     values: Floats | None = None
     enough: float = math.inf  # stop once this much reward is gained
+    max_bytes: float = MAX_TRAJECTORY_BYTES  # a larger episode is scored, but not recorded
 
 
 class EpisodeResult(NamedTuple):
     total_reward: float
     success: bool
     steps: int
-    trajectory: Trajectory | None  # of these steps alone
-    observation_sample: Floats | None = (
-        None  # the inputs at a few of these steps, if it was watched
-    )
+    trajectory: Trajectory | None = None  # of these steps alone
+    observation_sample: Floats | None = None  # (at most SAMPLE_SIZE, inputs)
+    digest: int | None = None  # of every input and reward, and the success
+    drew_random: bool = False
+    # It ended by itself, with the registered environment's rewards, so a spec's threshold applies.
+    as_registered: bool = True
 
     @classmethod
     def repeating(cls, trajectory: Trajectory) -> Self:
@@ -46,81 +57,103 @@ class EpisodeResult(NamedTuple):
 
 
 class RolloutRunner:
-    """Plays episodes on one environment, through all of its wrappers."""
+    """Plays episodes on one environment, through all of its wrappers.
+
+    Each episode seeds the global random generators. See `global_generators_restored`.
+    """
 
     def __init__(self, env: Env, interface: Interface) -> None:
         self.env, self._interface = env, interface
         self._place, self._success_key = place_reader(env), success_key_of(env)
         self._snapshot = env.snapshot if isinstance(env, Resumable) else None
         self._simulator = simulator_of(env) if interface.is_unscaled else None
+        self._tapped = None if self._success_key else tapped_layer(env)
 
     @property
     def is_compiled(self) -> bool:
         """If so, `play` releases the interpreter lock and may be called from several threads."""
         return self._simulator is not None
 
-    def play(self, episode: RolloutSpec) -> EpisodeResult:
-        network = episode.network
-        values = network.new_values() if episode.values is None else episode.values.copy()
+    def ignores_seeds(self, seeds: Iterable[int]) -> bool:
+        """True only if proven: a simulator starts from one snapshot, on which all else depends."""
         if self._simulator is None:
-            return self._step_through(episode, values)
-        start = (
-            self._simulator.start(episode.seed) if episode.snapshot is None else episode.snapshot
-        )
-        trajectory = self._simulator.play(start, network, values, episode.max_steps, episode.enough)
-        kept = trajectory if episode.recorded else None
-        observation_sample = (
-            trajectory.inputs[:: 1 + len(trajectory) // SAMPLE_SIZE].copy()
-            if episode.sampled
-            else None
-        )
+            return False
+        return len({pickle.dumps(self._simulator.start(seed)) for seed in seeds}) == 1
+
+    def play(self, spec: RolloutSpec) -> EpisodeResult:
+        values = spec.network.new_values() if spec.values is None else spec.values.copy()
+        if self._simulator is None:
+            return self._play_in_python(spec, values)
+        start = self._simulator.start(spec.seed) if spec.snapshot is None else spec.snapshot
+        trajectory = self._simulator.play(start, spec.network, values, spec.max_steps, spec.enough)
+        inputs, rewards, success = trajectory.inputs, trajectory.rewards, trajectory.success
         return EpisodeResult(
-            trajectory.total_reward, trajectory.success, len(trajectory), kept, observation_sample
+            total_reward=trajectory.total_reward,
+            success=success,
+            steps=len(rewards),
+            trajectory=trajectory if spec.recorded else None,
+            observation_sample=(
+                inputs[:: 1 + len(inputs) // SAMPLE_SIZE].copy() if spec.sampled else None
+            ),
+            digest=_digest(zlib.crc32(inputs.tobytes()), rewards, success)
+            if spec.checked
+            else None,
+            as_registered=len(rewards) < spec.max_steps,
         )
 
-    def _step_through(self, episode: RolloutSpec, values: Floats) -> EpisodeResult:
-        env, interface, network, recorded = (
-            self.env,
-            self._interface,
-            episode.network,
-            episode.recorded,
-        )
+    def _play_in_python(self, spec: RolloutSpec, values: Floats) -> EpisodeResult:
+        seed_globals(spec.seed)
+        watch = RandomnessWatch(self.env, spec.seed) if spec.checked else None
+        try:
+            with tapping(self._tapped) as tap:
+                result = self._step_through(spec, values)
+        except Exception as error:
+            error.add_note(seed_note(spec.seed))
+            raise
+        if tap and not (tap.ended and tap.has_total(result.total_reward)):
+            result = result._replace(as_registered=False)
+        return result._replace(drew_random=True) if watch and watch.drew() else result
+
+    def _step_through(self, spec: RolloutSpec, values: Floats) -> EpisodeResult:
+        env, interface, network, seed = self.env, self._interface, spec.network, spec.seed
         flatten, make_action, scaling = interface.flatten, interface.make_action, interface.scaling
         inputs, action = np.empty(interface.n_inputs, np.float32), np.empty(len(interface.heads))
-        observation, info = env.reset(seed=episode.seed)
-        if episode.snapshot is not None and isinstance(env, Resumable):
-            observation = env.restore(episode.snapshot)
+        observation, info = env.reset(seed=seed)
+        if spec.snapshot is not None and isinstance(env, Resumable):
+            observation = env.restore(spec.snapshot)
 
-        rows, rewards, snapshots, gained = [], [], [], 0.0
-        reservoir: dict[int, Floats] = {}  # a fair sample, however long the episode turns out
-        lots = random.Random(episode.seed) if episode.sampled else None
-        for step in range(episode.max_steps):
-            if not step % 16:
-                check_interrupt()
+        recording = _Recording() if spec.recorded else None
+        sample = _Reservoir(seed) if spec.sampled else None
+        rewards, gained, checksum, checked, ended = [], 0.0, 0, spec.checked, False
+        for step in range(spec.max_steps):
+            check_interrupt()
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
-                raise unusable("observation", observation, step, episode.seed)
-            if lots and (slot := lots.randint(0, step)) < SAMPLE_SIZE:
-                reservoir[step if step < SAMPLE_SIZE else slot] = inputs.copy()
-            if recorded:
-                rows.append((inputs.copy(), self._read_place(), action.copy()))
-                if self._snapshot and step % SNAPSHOT_INTERVAL == 0:
-                    snapshots.append(self._snapshot())
+                raise unusable("observation", observation, step, seed)
+            if checked:
+                checksum = zlib.crc32(inputs.data, checksum)
+            if sample:
+                sample.offer(step, inputs)
+            if recording:
+                recording.add(inputs, self._read_place(), action, self._snapshot)
+                recording = recording if recording.nbytes <= spec.max_bytes else None
             observation, reward, terminated, truncated, info = env.step(make_action(action))
-            rewards.append(reward := float(reward))
-            if not math.isfinite(reward):
-                raise unusable("reward", reward, step, episode.seed)
+            rewards.append(reward := as_reward(reward, step, seed))
             gained += reward
-            if terminated or truncated or gained >= episode.enough:
+            if (ended := terminated or truncated) or gained >= spec.enough:
                 break
 
-        success = bool(self._success_key and info.get(self._success_key))
-        trajectory = None
-        if recorded:
-            seen, places, actions = map(np.array, zip(*rows, strict=True))
-            trajectory = Trajectory(seen, places, actions, np.array(rewards), snapshots, success)
-        observation_sample = np.array(list(reservoir.values())) if reservoir else None
+        success, returns = (
+            bool(self._success_key and info.get(self._success_key)),
+            np.array(rewards),
+        )
         return EpisodeResult(
-            float(np.sum(rewards)), success, len(rewards), trajectory, observation_sample
+            total_reward=float(returns.sum()),
+            success=success,
+            steps=len(returns),
+            trajectory=recording.trajectory(returns, success) if recording else None,
+            observation_sample=np.array(sample.rows) if sample else None,
+            digest=_digest(checksum, returns, success) if checked else None,
+            as_registered=bool(ended),
         )
 
     def _read_place(self) -> int:
@@ -134,9 +167,42 @@ class RolloutRunner:
         return int(place)
 
 
-def unusable(what: str, value: Any, step: int, seed: int) -> EpisodeError:
-    shown = " ".join(repr(value).split())[:200]
-    return EpisodeError(
-        f"The environment gave the {what} {shown} at step {step} after reset(seed={seed}). "
-        "Rewards and observations must be finite (no NaN), and fit their space."
-    )
+def snapshot_bytes(snapshot: Any) -> int:
+    return snapshot.nbytes if isinstance(snapshot, np.ndarray) else len(pickle.dumps(snapshot))
+
+
+class _Recording:
+    def __init__(self) -> None:
+        self._rows: list[tuple[Floats, int, Any]] = []
+        self._snapshots: list[Any] = []
+        self._snapshot_bytes = self.nbytes = 0
+
+    def add(self, inputs: Floats, place: int, action: Any, take_snapshot: Any) -> None:
+        if take_snapshot and len(self._rows) % SNAPSHOT_INTERVAL == 0:
+            self._snapshots.append(take_snapshot())
+            self._snapshot_bytes = self._snapshot_bytes or snapshot_bytes(self._snapshots[0])
+            self.nbytes += self._snapshot_bytes
+        self._rows.append((inputs.copy(), place, action.copy()))
+        self.nbytes += inputs.nbytes + action.nbytes
+
+    def trajectory(self, rewards: Any, success: bool) -> Trajectory:
+        inputs, places, actions = map(np.array, zip(*self._rows, strict=True))
+        return Trajectory(inputs, places, actions, rewards, self._snapshots, success)
+
+
+class _Reservoir:
+    """A uniform sample of an episode's inputs, however long it turns out to be (Vitter, 1985)."""
+
+    def __init__(self, seed: int) -> None:
+        self.rows: list[Floats] = []
+        self._rng = random.Random(seed)
+
+    def offer(self, step: int, inputs: Floats) -> None:
+        if step < SAMPLE_SIZE:
+            self.rows.append(inputs.copy())
+        elif (slot := self._rng.randint(0, step)) < SAMPLE_SIZE:
+            self.rows[slot] = inputs.copy()
+
+
+def _digest(inputs_checksum: int, rewards: Any, success: bool) -> int:
+    return zlib.crc32(rewards.tobytes() + bytes([success]), inputs_checksum)

@@ -1,45 +1,51 @@
-"""What some episodes say about an individual, and how surely."""
+"""Means of episodes, and how certain they are."""
 
 import math
 import statistics
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from alfagent.evaluation.evaluator import Goal
-from alfagent.evaluation.rollout import EpisodeResult
-from alfagent.records import Individual
+from alfagent.evaluation.goal import Goal
+from alfagent.records import Estimate
 
-MARGIN = 2.0  # standard errors
+MARGIN = 2.0  # standard errors by which a mean has to clear the goal
+_Z = statistics.NormalDist().inv_cdf(0.975)
 
 
-@dataclass(eq=False)
-class EpisodeStats:
-    individual: Individual
-    outcomes: list[EpisodeResult] = field(default_factory=list)
-    last_seed: int = 0
+class Outcome(NamedTuple):
+    """What is kept of an episode."""
 
-    @property
-    def witness(self) -> tuple[int, float]:
-        return self.last_seed, self.outcomes[-1].total_reward
+    seed: int
+    total_reward: float
+    success: bool
+    as_registered: bool
 
-    def add(self, seeds: list[int], outcomes: list[EpisodeResult]) -> None:
-        self.outcomes += outcomes
-        self.last_seed = seeds[-1]
 
-    def mean_reward(self) -> float:
-        return statistics.fmean([outcome.total_reward for outcome in self.outcomes])
+def standard_error(values: Sequence[float], size: float = math.inf) -> float:
+    """Of the mean of these values, or of a smaller sample of `size` like them."""
+    return float(np.std(values, ddof=1)) / math.sqrt(min(len(values), size))
 
-    def standing(self, goal: Goal) -> tuple[float, float]:
-        success = statistics.fmean([outcome.success for outcome in self.outcomes])
-        return goal.standing(self.mean_reward(), success)
 
-    def bounds(self, goal: Goal, test_size: float = math.inf) -> tuple[float, float]:
-        """The least and the most that the true score, or a smaller test's, is likely to be."""
-        scores = np.array([goal.score(each.total_reward, each.success) for each in self.outcomes])
-        error = MARGIN * scores.std(ddof=1) / math.sqrt(min(len(scores), test_size))
-        return float(scores.mean() - error), float(scores.mean() + error)
+def estimate(returns: Sequence[float]) -> Estimate:
+    """With Student's t interval, from two or more returns."""
+    mean, freedom = statistics.fmean(returns), len(returns) - 1
+    # The Cornish-Fisher expansion of the t quantile is within 0.5% from 7 degrees of freedom on.
+    t = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    radius = t * standard_error(returns)
+    return Estimate(mean, len(returns), mean - radius, mean + radius)
 
-    def clears(self, goal: Goal, test_size: int) -> bool:
-        """Whether a test of this many episodes would very likely meet the goal."""
-        return goal.met_by(self.bounds(goal, test_size)[0])
+
+def meets(goal: Goal, outcomes: Sequence[Outcome], test_size: int | None = None) -> bool:
+    """Whether their mean does or, with `test_size`, that of so many new ones very likely would."""
+    if not goal.applies_to(all(each.as_registered for each in outcomes)):
+        return False
+    values = [goal.measure(each.total_reward, each.success) for each in outcomes]
+    if test_size is None:
+        return goal.met_by(statistics.fmean(values))
+    if len(values) < test_size:
+        return False
+    # Rounding in the mean and the deviation must not fail episodes that all reach the target.
+    lower_bound = statistics.fmean(values) - MARGIN * standard_error(values, test_size)
+    return goal.met_by(max(lower_bound, min(values)))

@@ -1,11 +1,13 @@
 """Tile observations for a gym-super-mario-bros environment that the user wraps themselves."""
 
 import copy
+import dataclasses
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gym_super_mario_bros import SuperMarioBros2Env, SuperMarioBros3Env, SuperMarioBrosEnv
+from gymnasium.envs.registration import EnvSpec
 
 from alfagent.errors import InputError
 from alfagent.genome import Floats
@@ -29,6 +31,12 @@ class RamTileObservation(gym.ObservationWrapper[Floats, Any, Any], gym.utils.Rec
         self._n_inputs = Settings(motion=motion).n_inputs
         self.observation_space = gym.spaces.Box(-1, 1, (self._n_inputs,), np.float32)
         self._closed = False
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        """The stock ids are registered as nondeterministic, although the emulator is not."""
+        spec = super().spec
+        return None if spec is None else dataclasses.replace(spec, nondeterministic=False)
 
     def reset(self, **arguments: Any) -> tuple[Floats, dict[str, Any]]:
         observation, info = super().reset(**arguments)

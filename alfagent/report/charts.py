@@ -22,7 +22,7 @@ def fitness_chart(history: History) -> Figure | None:
         return None
     figure = new_figure(3.2)
     axes = figure.subplots()
-    _plot(axes, _thinned(mean), GREY, "mean of those played" if history.is_mario else "mean")
+    _plot(axes, _thinned(mean), GREY, "mean of those played" if history.style else "mean")
     _plot(axes, best, BLUE, "champion")
     _label(axes, _score_name(history))
     _legend(axes)
@@ -97,13 +97,13 @@ def deaths_chart(deaths: Deaths) -> Figure:
     figure = new_figure(4.6)
     overall, by_time = figure.subplots(2, sharex=True, height_ratios=(1, 2.4))
     shares = deaths.counts.sum(axis=0) / deaths.counts.sum()
-    overall.stairs(shares, deaths.pixels, fill=True, color=ORANGE)
+    overall.stairs(shares, deaths.distances, fill=True, color=ORANGE)
     overall.yaxis.set_major_formatter(PercentFormatter(1))
     overall.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     overall.set_title("Share of all failed episodes")
     shares = deaths.counts / deaths.counts.sum(axis=1, keepdims=True).clip(1)
     mesh = by_time.pcolormesh(
-        deaths.pixels,
+        deaths.distances,
         deaths.generations,
         np.ma.masked_equal(shares, 0),
         cmap="YlOrBr",
@@ -111,7 +111,7 @@ def deaths_chart(deaths: Deaths) -> Figure:
         rasterized=True,
     )
     by_time.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    by_time.set(title="By generation", xlabel="pixels along the stage", ylabel="generation")
+    by_time.set(title="By generation", xlabel=f"{deaths.unit} along the stage", ylabel="generation")
     scale = figure.colorbar(mesh, format=PercentFormatter(1), pad=0.015, aspect=25)
     scale.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
     scale.outline.set_visible(False)
@@ -132,7 +132,7 @@ def metrics_chart(metrics: dict[str, Doubles]) -> Figure | None:
 
 
 def _score_name(history: History) -> str:
-    return "Progress in pixels" if history.is_mario else "Fitness"
+    return f"Progress in {history.style.unit}" if history.style else "Fitness"
 
 
 def _plot(axes: Axes, points: Doubles, color: str, label: str = "") -> None:

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from alfagent.envs.plugins import plugin_for
 from alfagent.genome import align
-from alfagent.mario.rules import CLEAR_BONUS
 from alfagent.storage import GenomeRecord, LineageDB
 from alfagent.storage.database import IDS_PER_RUN
 
 type Doubles = NDArray[np.float64]
 
-TILE = 16  # pixels
 _MAX_SAMPLES = 300  # generations at which the species are counted
 _MAX_BANDS = 60  # of generations, in the map of deaths
 
@@ -43,7 +42,7 @@ SELECT generation, avg(fitness - :bonus * success) FROM evaluations
 WHERE genome_id BETWEEN :first_id AND :last_id GROUP BY generation
 """
 _DEATHS = """
-SELECT (generation - :first) / :band, max(0, CAST(fitness / :tile AS INTEGER)), count(*)
+SELECT (generation - :first) / :band, max(0, CAST(fitness / :bin AS INTEGER)), count(*)
 FROM evaluations
 WHERE genome_id BETWEEN :first_id AND :last_id AND generation <= :last
   AND episodes = 1 AND success < 1 AND fitness < :bonus
@@ -81,16 +80,19 @@ class OperatorRecord(NamedTuple):
 
 class Deaths(NamedTuple):
     generations: Doubles  # edges of the rows
-    pixels: Doubles  # edges of the columns
+    distances: Doubles  # edges of the columns
     counts: Doubles
+    unit: str
 
 
 class History:
     def __init__(self, lineage: LineageDB, name: str) -> None:
         self.lineage = lineage
         self.run = next(run for run in lineage.runs() if run.name == name)
-        # Only a bare `make_mario` has options, and only its reward is known to be pixels.
-        self.is_mario = bool(lineage.settings(name)["env_kwargs"])
+        # Only a plugin's bare environment has options. A wrapper may have changed its rewards.
+        is_bare = bool(lineage.settings(name)["env_kwargs"])
+        self.style = plugin_for(self.run.env_id).report_style if is_bare else None
+        self._bonus = self.style.success_bonus if self.style else 0
         # A run that is still training has moved on since the line above.
         self.generations = [
             row for row in lineage.generations(name) if row.generation <= self.run.generations
@@ -106,8 +108,8 @@ class History:
             "last_id": (run_id + 1) * IDS_PER_RUN - 1,
             "first": self.first,
             "last": self.last,
-            "bonus": CLEAR_BONUS,
-            "tile": TILE,
+            "bonus": self._bonus,
+            "bin": self.style and self.style.bin_width,
         }
 
     def series(self, field: str) -> Doubles:
@@ -117,8 +119,8 @@ class History:
         ).T
 
     def scores(self) -> tuple[Doubles, Doubles]:
-        """The champion's and the mean. For Mario in pixels, as the bonus would dwarf all else."""
-        if self.is_mario:
+        """The champion's and the mean. Without a bonus for success, which would dwarf all else."""
+        if self.style:
             return self._columns(_CHAMPION_PROGRESS, 2), self._columns(_MEAN_PROGRESS, 2)
         return self.series("best_fitness"), self.series("mean_fitness")
 
@@ -126,7 +128,7 @@ class History:
         """On the scale of `scores`."""
         if genome.fitness is None:
             return np.nan
-        return genome.fitness - self.is_mario * CLEAR_BONUS * (genome.success or 0)
+        return genome.fitness - self._bonus * (genome.success or 0)
 
     def newborn_sizes(self) -> Doubles:
         """Generation numbers, mean connections and mean hidden nodes."""
@@ -144,8 +146,8 @@ class History:
         return sampled, table
 
     def deaths(self) -> Deaths | None:
-        """Where Mario's failed episodes ended. A mean over several episodes is no place."""
-        if not self.is_mario:
+        """Where failed episodes ended. Means over several episodes are left out."""
+        if not self.style:
             return None
         band = -(-len(self.generations) // _MAX_BANDS)
         rows, columns, counts = self._columns(_DEATHS, 3, band=band).astype(int)
@@ -154,7 +156,9 @@ class History:
         edges = np.append(np.arange(self.first, self.last + 1, band), self.last + 1) - 0.5
         table = np.zeros((len(edges) - 1, columns.max() + 1))
         table[rows, columns] = counts
-        return Deaths(edges, np.arange(table.shape[1] + 1, dtype=float) * TILE, table)
+        return Deaths(
+            edges, np.arange(table.shape[1] + 1.0) * self.style.bin_width, table, self.style.unit
+        )
 
     def metrics(self) -> dict[str, Doubles]:
         points = defaultdict(list)

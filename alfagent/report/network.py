@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
+from alfagent.envs.plugins import GridView, ReportStyle
 from alfagent.genome import BIAS, INPUT, OUTPUT, Floats, Genome, node, split_gene, split_node
-from alfagent.mario import BUTTONS, tiles
 from alfagent.report.history import Doubles
 from alfagent.report.style import BLUE, INK, MUTED, ORANGE, RULE, WIDTH, new_figure
 
@@ -22,12 +22,11 @@ MAX_DRAWN = 400  # connections; the strongest are drawn
 
 _MAX_NAMED = 64  # nodes in a column
 _NODE_PITCH, _BLOCK, _MARGIN, _HEADING = 0.115, 0.36, 0.6, 0.4
-_VIEW_HEIGHT = (tiles.ROWS + 2) * _BLOCK  # with room below for the other inputs
 
 type Indices = NDArray[np.int64]
 
 
-def network_chart(genome: Genome, *, is_mario: bool) -> Figure:
+def network_chart(genome: Genome, *, style: ReportStyle | None) -> Figure:
     """Inputs and hidden nodes appear only if a drawn connection touches them."""
     drawn = np.abs(genome.weights).argsort(kind="stable")[-MAX_DRAWN:]
     sources, targets = split_gene(genome.genes[drawn])
@@ -36,23 +35,21 @@ def network_chart(genome: Genome, *, is_mario: bool) -> Figure:
     layer_of, index_of = split_node(nodes)
     layer_ids, counts = np.unique(layer_of, return_counts=True)
 
-    # A Mario id may come with other wrappers, and so with other inputs and outputs.
-    has_view = is_mario and 0 <= genome.n_inputs - tiles.N_TILE_INPUTS <= tiles.N_MOTION_INPUTS
-    buttons = BUTTONS if is_mario and genome.n_outputs == len(BUTTONS) else ()
-    tallest = min(int(counts[int(has_view) :].max()), _MAX_NAMED)
-    height = max(_VIEW_HEIGHT if has_view else 2.4, tallest * _NODE_PITCH)
+    view, buttons = (style.view, style.action_names) if style else (None, ())
+    tallest = min(int(counts[int(view is not None) :].max()), _MAX_NAMED)
+    height = max((view.rows + 2) * _BLOCK if view else 2.4, tallest * _NODE_PITCH)
     figure = new_figure(height + _HEADING, layout=None)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, -_HEADING))
     axes.set_axis_off()
 
-    left = tiles.COLUMNS * _BLOCK if has_view else _MARGIN
+    left = view.columns * _BLOCK if view else _MARGIN
     columns = np.linspace(left, WIDTH - _MARGIN, len(layer_ids))
     places = np.empty((len(nodes), 2))
     for x, layer_id in zip(columns, layer_ids.tolist(), strict=True):
         members = layer_of == layer_id
-        if layer_id == INPUT and has_view:
-            places[members] = _draw_view(axes, index_of[members])
-            x, heading = x / 2, "the blocks around Mario"
+        if layer_id == INPUT and view:
+            places[members] = _draw_view(axes, view, index_of[members])
+            x, heading = x / 2, view.title
         else:
             names = _names(layer_id, index_of[members], buttons)
             places[members] = _draw_column(axes, x, height, members.sum(), names)
@@ -87,15 +84,15 @@ def _draw_column(axes: Axes, x: float, height: float, count: int, names: Sequenc
     return places
 
 
-def _draw_view(axes: Axes, indices: Indices) -> Doubles:
+def _draw_view(axes: Axes, view: GridView, indices: Indices) -> Doubles:
     """The tile inputs where they lie on the screen, and the others in a row below."""
-    for row, column in np.ndindex(tiles.ROWS, tiles.COLUMNS):
-        is_mario = (row, column) == (tiles.BLOCKS_ABOVE, tiles.BLOCKS_BEHIND)
-        corner, color = (column * _BLOCK, row * _BLOCK), "#f97066" if is_mario else RULE
+    for row, column in np.ndindex(view.rows, view.columns):
+        is_agent = (row, column) == view.agent
+        corner, color = (column * _BLOCK, row * _BLOCK), "#f97066" if is_agent else RULE
         axes.add_artist(Rectangle(corner, _BLOCK, _BLOCK, fc=color, ec="white", lw=1.5))
-    rows, columns = np.divmod(indices - 1, tiles.COLUMNS)
-    is_tile = (indices != BIAS) & (indices <= tiles.N_TILE_INPUTS)
-    rows[~is_tile], columns[~is_tile] = tiles.ROWS, 2 * np.arange((~is_tile).sum())
+    rows, columns = np.divmod(indices - 1, view.columns)
+    is_tile = (indices != BIAS) & (indices <= view.rows * view.columns)
+    rows[~is_tile], columns[~is_tile] = view.rows, 2 * np.arange((~is_tile).sum())
     places: Doubles = (np.column_stack([columns, rows + 0.4 * ~is_tile]) + 0.5) * _BLOCK
     _draw_nodes(axes, places, size=5)
     for (x, y), name in zip(places[~is_tile], _names(INPUT, indices[~is_tile]), strict=True):

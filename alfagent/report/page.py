@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 import matplotlib.style
 
-from alfagent.mario.rules import CLEAR_BONUS
 from alfagent.report import charts
 from alfagent.report.history import History
 from alfagent.report.network import MAX_DRAWN, network_chart
@@ -29,7 +28,7 @@ def render_page(lineage: LineageDB, run: str) -> str:
             "fitness": charts.fitness_chart(history),
             "deaths": deaths and charts.deaths_chart(deaths),
             "ancestry": charts.ancestry_chart(history, gains),
-            "network": network_chart(champion, is_mario=history.is_mario),
+            "network": network_chart(champion, style=history.style),
             "size": charts.size_chart(history),
             "species": charts.species_chart(history),
             "metrics": charts.metrics_chart(history.metrics()),
@@ -37,6 +36,7 @@ def render_page(lineage: LineageDB, run: str) -> str:
         svgs = {name: figure and inline_svg(figure) for name, figure in figures.items()}
     settings = lineage.settings(run)
     del settings["interface"]  # arrays, which say nothing to a reader
+    emitters, goal = settings.pop("emitters", []), settings.pop("goal", None)
     (stored,) = lineage.sql("SELECT versions FROM runs WHERE name = ?", (run,))
     return _template().render(
         history=history,
@@ -48,7 +48,8 @@ def render_page(lineage: LineageDB, run: str) -> str:
         fates=Counter(species.cause for species in lineage.species(run)),
         settings=list(_flattened(settings)),
         versions=json.loads(stored["versions"]),
-        clear_bonus=CLEAR_BONUS,
+        emitters=emitters,
+        goal=goal,
         max_drawn=MAX_DRAWN,
     )
 

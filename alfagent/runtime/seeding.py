@@ -19,6 +19,7 @@ class Stream(IntEnum):
     SELECTION = 2
     EPISODES = 3
     CONFIRMATION = 4
+    SPOT_CHECK = 5
 
 
 def generator(seed: int, stream: Stream, generation: int = 0) -> Generator:

@@ -1,103 +1,102 @@
-"""Refinement, our addition: tune all the weights of one network together.
+"""The "snes" emitter, our addition: it tunes all the weights of one network together.
 
-It is a separable natural evolution strategy (Schaul, Glasmachers and Schmidhuber, 2011). Each step
-averages over many offspring, so it climbs where one lucky episode would mislead selection.
+It is the separable natural evolution strategy of Schaul, Glasmachers and Schmidhuber (2011), with
+mirrored samples. Each update averages over many offspring, which makes it robust to noise.
 """
 
 import math
 import statistics
-from collections.abc import Mapping
 
 import numpy as np
 from numpy.random import Generator
 
 from alfagent.genome import INPUT, OUTPUT, Floats, Genes, Genome, align, gene, node
 from alfagent.policies.network import Doubles
-from alfagent.records import Individual, State
-from alfagent.search.alf.breeder import Breeder, rank
+from alfagent.records import Individual, Offspring, State
+from alfagent.search.base import Emitter, Pair, Problem
+from alfagent.search.ranks import midranks
 
-SHARE = 0.8  # of a generation's offspring
-MIN_PAIRS = 2
-
-FIRST_SPREAD, MAX_SPREAD = 0.5, 2.0
-MAX_FILLED = 1000  # up to this many, all cells from the inputs to the outputs are tuned
-# It moves to the best newborn after this many generations without a record, or outdone in a row.
-STALE, OUTDONE = 45, 4
+INITIAL_SIGMA, MAX_SIGMA = 0.5, 2.0
+MAX_FILLED = 1000  # up to this many, all direct connections from inputs to outputs are tuned
+# It restarts at the best new member after this many generations without a better median score,
+# or once other emitters have beaten it this many times in a row. That brings in new topologies.
+MAX_STALE, MAX_BEATEN = 45, 4
 
 
-class SNES:
-    def __init__(self, breeder: Breeder) -> None:
-        self._breeder = breeder
-        self._centre: Individual | None = None
-        self._mean: Doubles = np.empty(0)  # the next centre's weights
-        self._spread: Doubles = np.empty(0)
-        self._record, self._stale, self._outdone = -math.inf, 0, 0
-        self._samples: dict[Individual, Doubles] = {}  # this generation's, with their deviations
+class SNES(Emitter):
+    name = "snes"
+    weight = 4.0
+    min_batch = 5  # the mean and two mirrored pairs
 
-    @property
-    def members(self) -> list[Individual]:
-        return [self._centre] if self._centre else []
+    def setup(self, problem: Problem) -> None:
+        self._parent: Individual | None = None  # it gives the topology
+        self._mean: Doubles = np.empty(0)  # (weights,)
+        self._sigma: Doubles = np.empty(0)  # (weights,)
+        self._noise: Doubles = np.empty((0, 0))  # (samples, weights), of the current generation
+        self._best_median, self._stale, self._beaten = -math.inf, 0, 0
+
+    def ask(self, parents: list[Pair], rng: Generator) -> list[Offspring]:
+        """The mean, and then mirrored pairs of samples around it."""
+        if self._parent is None or len(parents) < self.min_batch:
+            return []
+        layers, (genes, _) = self._parent.genome.layers, _tunable(self._parent.genome)
+
+        def child(parent: Individual | Offspring, weights: Doubles) -> Offspring:
+            genome = Genome(layers, genes, weights.astype(np.float32))
+            return Offspring(genome.with_weights(genome.weights), [parent], ("refine",))
+
+        half = rng.standard_normal(((len(parents) - 1) // 2, len(genes)))
+        self._noise = np.stack([half, -half], axis=1).reshape(2 * len(half), len(genes))
+        mean = child(self._parent, self._mean)
+        return [mean, *(child(mean, self._mean + self._sigma * row) for row in self._noise)]
+
+    def tell(self, offspring: list[Individual], others: list[Individual]) -> None:
+        if not (best := max(offspring + others, key=lambda each: each.rank, default=None)):
+            return
+        if offspring:
+            self._parent, scores = offspring[0], [each.score for each in offspring[1:]]
+            self._update(np.array(scores))
+            median = statistics.median(scores)
+            self._stale = 0 if median > self._best_median else self._stale + 1
+            self._best_median = max(self._best_median, median)
+            is_beaten = best.score > max(each.score for each in offspring)
+            self._beaten = self._beaten + 1 if is_beaten else 0
+        if self._parent is None or self._stale >= MAX_STALE or self._beaten >= MAX_BEATEN:
+            self._restart(best)
+
+    def _restart(self, parent: Individual) -> None:
+        self._parent, self._mean = parent, _tunable(parent.genome)[1].astype(np.float64)
+        self._sigma = np.full(len(self._mean), INITIAL_SIGMA)
+        self._best_median, self._stale, self._beaten = -math.inf, 0, 0
+
+    def _update(self, scores: Doubles) -> None:
+        """One step along the natural gradient, for the mean and for sigma."""
+        utilities, size = _utilities(scores)[:, None], max(len(self._mean), 1)
+        rate = (3 + math.log(size)) / (5 * math.sqrt(size))
+        self._mean = self._mean + self._sigma * (utilities * self._noise).sum(axis=0)
+        growth = np.exp(rate / 2 * (utilities * self._noise**2).sum(axis=0))
+        self._sigma = np.minimum(self._sigma * growth, MAX_SIGMA)
+
+    def forget_scores(self) -> None:
+        self._best_median, self._stale = -math.inf, 0
 
     def metrics(self) -> dict[str, float]:
-        return {"refinement/spread": float(self._spread.mean())} if self._spread.size else {}
-
-    def propose(self, room: int, rng: Generator) -> list[Individual]:
-        """The new centre, and pairs of samples on opposite sides of it."""
-        n_pairs, self._samples = (int(room * SHARE) - 1) // 2, {}
-        if self._centre is None or n_pairs < MIN_PAIRS:
-            return []
-        genes, _ = _tunable(self._centre.genome)
-        self._centre = self._child(self._centre, genes, self._mean)
-        for deviation in rng.standard_normal((n_pairs, len(genes))):
-            for side in (deviation, -deviation):
-                sample = self._child(self._centre, genes, self._mean + self._spread * side)
-                self._samples[sample] = side
-        return [self._centre, *self._samples]
-
-    def observe(self, born: list[Individual]) -> None:
-        if not born:
-            return
-        best = max(born, key=rank)
-        if self._samples:
-            self._climb()
-            level = statistics.median(each.merit for each in self._samples)
-            self._stale = 0 if level > self._record else self._stale + 1
-            self._record = max(self._record, level)
-            our_best = max(each.merit for each in [*self._samples, *self.members])
-            self._outdone = self._outdone + 1 if best.merit > our_best else 0
-        if self._centre is None or self._stale >= STALE or self._outdone >= OUTDONE:
-            self._centre, self._mean = best, _tunable(best.genome)[1].astype(np.float64)
-            self._spread = np.full(len(self._mean), FIRST_SPREAD)
-            self._record, self._stale, self._outdone = -math.inf, 0, 0
-
-    def _child(self, parent: Individual, genes: Genes, weights: Doubles) -> Individual:
-        genome = Genome(parent.genome.layers, genes, weights.astype(np.float32))
-        return self._breeder.adopt(genome.with_weights(genome.weights), [parent], ("refine",))
-
-    def _climb(self) -> None:
-        utilities = _utilities(np.array([each.merit for each in self._samples]))[:, None]
-        deviations, size = np.array(list(self._samples.values())), max(len(self._mean), 1)
-        rate = (3 + math.log(size)) / (5 * math.sqrt(size))
-        self._mean = self._mean + self._spread * (utilities * deviations).sum(axis=0)
-        growth = np.exp(rate / 2 * (utilities * deviations**2).sum(axis=0))
-        self._spread = np.minimum(self._spread * growth, MAX_SPREAD)
+        return {"snes/sigma": float(self._sigma.mean())} if self._sigma.size else {}
 
     def state(self) -> State:
         return {
-            "centre": self._centre and self._centre.id,
+            "parent": self._parent,
             "mean": self._mean,
-            "spread": self._spread,
-            "course": np.array([self._record, self._stale, self._outdone]),
+            "sigma": self._sigma,
+            "counters": [self._best_median, self._stale, self._beaten],
         }
 
-    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
-        if state["centre"] is None:
-            return
-        self._centre = individuals[state["centre"]]
-        shape = _tunable(self._centre.genome)[0].shape
-        self._mean, self._spread = state["mean"].reshape(shape), state["spread"].reshape(shape)
-        record, stale, outdone = state["course"].tolist()
-        self._record, self._stale, self._outdone = record, int(stale), int(outdone)
+    def restore(self, state: State) -> None:
+        if (parent := state["parent"]) is not None:
+            self._parent, shape = parent, _tunable(parent.genome)[0].shape
+            self._mean, self._sigma = state["mean"].reshape(shape), state["sigma"].reshape(shape)
+            best_median, stale, beaten = state["counters"]
+            self._best_median, self._stale, self._beaten = best_median, int(stale), int(beaten)
 
 
 def _tunable(genome: Genome) -> tuple[Genes, Floats]:
@@ -110,10 +109,8 @@ def _tunable(genome: Genome) -> tuple[Genes, Floats]:
     return align(genome.genes, genome.weights, direct, np.zeros(len(direct), np.float32), 0.0)[:2]
 
 
-def _utilities(merits: Doubles) -> Doubles:
-    """Weights that favour the better half and add up to 0. Equal merits get equal ones."""
-    ascending = np.sort(merits)
-    below, not_above = (ascending.searchsorted(merits, side) for side in ("left", "right"))
-    places = len(merits) - (below + not_above - 1) / 2  # the best is 1
-    weights = np.maximum(0, np.log((len(merits) / 2 + 1) / places))
+def _utilities(scores: Doubles) -> Doubles:
+    """Rank-based weights that favour the better half and add up to 0. Ties get equal ones."""
+    places = len(scores) + 0.5 - midranks(np.sort(scores), scores)  # the best is 1
+    weights = np.maximum(0, np.log((len(scores) / 2 + 1) / places))
     return np.asarray((weights - weights.mean()) / weights.sum())

@@ -1,8 +1,6 @@
 """Tournaments of four: two comparisons, whose winners breed to replace the losers."""
 
-import dataclasses
-import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,17 +8,15 @@ from numpy.random import Generator
 
 from alfagent.config import check_settings
 from alfagent.errors import InputError
-from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State
-from alfagent.search.base import Context, Strategy
+from alfagent.records import Individual, Offspring, State
+from alfagent.search.alf.emitter import AlfEmitter
+from alfagent.search.base import Emitter, Pair, Problem, Selection
 from alfagent.search.comparators import Comparator, FitnessComparator, Judge, JudgeComparator
-from alfagent.search.verdicts import Pair
-
-NOT_SAVED = "not saved"  # stands in a file for the user's own code
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tournament:
-    """Tournaments of four, in a population of `ALFConfig.population_size`.
+@dataclass(kw_only=True)
+class Tournament(Selection):
+    """Every member is in one comparison a generation. An odd one out survives without one.
 
     Args:
         judge: takes the place of a fitness. `judge(first, second)` gets two agents that have
@@ -36,83 +32,68 @@ class Tournament:
         if self.judge is not None and not callable(self.judge):
             raise InputError(f"judge must be a function of two agents, not {self.judge!r}.")
 
-    def start(self, context: Context) -> Strategy:
-        return TournamentStrategy(context, self.judge)
+    @property
+    def uses_fitness(self) -> bool:
+        return self.judge is None
 
-    def state(self) -> State:
-        state: State = {"kind": self.kind}
-        for spec in dataclasses.fields(self):
-            value = getattr(self, spec.name)
-            state[spec.name] = value if isinstance(value, str | int | float | None) else NOT_SAVED
-        return state
-
-
-class TournamentStrategy:
-    """Every member is in one comparison a generation. An odd one out stays without."""
-
-    def __init__(self, context: Context, judge: Judge | None, tolerance: float = 0.0) -> None:
-        self._context, self._breeder = context, context.breeder
+    def setup(self, problem: Problem) -> None:
         self._comparator: Comparator = (
-            FitnessComparator(context.noisy, tolerance)
-            if judge is None
-            else JudgeComparator(judge, context)
+            FitnessComparator(problem.noisy)
+            if self.judge is None
+            else JudgeComparator(self.judge, problem)
         )
-        # Between generations these are the winners, with those of a tournament side by side.
-        self.members: list[Individual] = []
-        self.favourite: Individual | None = None
-        self._explorers: list[Individual] = []  # this generation's offspring of the explorer
+        self._favourite: Individual | None = None
+        self._order: list[Individual] = []  # this generation's draw: neighbours are compared
 
-    def ask(self, rng: Generator, immigrants: list[Individual]) -> list[Individual]:
-        self._refill(rng, immigrants)
-        return self._comparator.to_evaluate(self.members)
+    def parents(self, survivors: list[Individual], count: int, rng: Generator) -> list[Pair]:
+        """The two winners of a tournament stand side by side, and mate with each other."""
+        n = len(survivors)
+        return [(survivors[index % n], survivors[(index ^ 1) % n]) for index in range(count)]
 
-    def tell(self, rng: Generator) -> list[SpeciesCensus]:
-        winners = [winner for _, winner in self._comparator.rule(self._pairs())]
-        return self._keep(winners, proven=winners)
+    def breed(self, emitter: Emitter, parents: list[Pair], rng: Generator) -> list[Offspring]:
+        if not isinstance(emitter, AlfEmitter):
+            return emitter.ask(parents, rng)
+        return emitter.children_of(parents, rng)  # a tournament admits no random newcomers
+
+    def candidates(
+        self, survivors: list[Individual], offspring: list[Individual], rng: Generator
+    ) -> list[Individual]:
+        self._draw(survivors + offspring, rng)
+        return self._comparator.to_evaluate(self._order)
+
+    def select(self, population: list[Individual], rng: Generator) -> list[Individual]:
+        self._take_scores(population)
+        winners = [each.winner for each in self._comparator.compare(self._pairs())]
+        return self._survivors(winners, compared=winners)
+
+    def favourite(self, survivors: list[Individual]) -> Individual:
+        return self._favourite or super().favourite(survivors)
 
     def metrics(self) -> dict[str, float]:
         return self._comparator.metrics()
 
     def state(self) -> State:
-        favourite = self.favourite and self.favourite.id
-        return {"members": [member.id for member in self.members], "favourite": favourite}
+        return {"favourite": self._favourite}
 
-    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
-        self.members = [individuals[number] for number in state["members"]]
-        self.favourite = None if state["favourite"] is None else individuals[state["favourite"]]
+    def restore(self, state: State) -> None:
+        self._favourite = state["favourite"]
 
-    def _refill(self, rng: Generator, immigrants: list[Individual]) -> None:
-        """Replace the losers, and draw the next tournaments by shuffling."""
-        winners, explorer = self.members, self._context.explorer
-        room = self._breeder.config.population_size - len(winners)
-        born = immigrants[:room]
-        if winners:
-            self._explorers = explorer.propose(room - len(born), rng) if explorer else []
-            born += self._explorers
-            couples = [
-                (winners[index], winners[(index ^ 1) % len(winners)])
-                for index in range(room - len(born))
-            ]
-            born += self._breed(couples, rng)
-        born += [self._breeder.newcomer(rng) for _ in range(room - len(born))]
-        for child in immigrants + self._breeder.born:
-            child.species = ONLY_SPECIES
-        everyone = winners + born
-        self.members = [everyone[index] for index in rng.permutation(len(everyone))]
+    def _draw(self, members: list[Individual], rng: Generator) -> None:
+        self._order = [members[index] for index in rng.permutation(len(members))]
 
-    def _breed(self, couples: list[Pair], rng: Generator) -> list[Individual]:
-        return [self._breeder.offspring(parent, mate, rng) for parent, mate in couples]
+    def _take_scores(self, population: Iterable[Individual]) -> None:
+        """Replace the members of the draw with their measured copies."""
+        measured = {each.id: each for each in population}
+        self._order = [measured[each.id] for each in self._order]
 
     def _pairs(self) -> list[Pair]:
-        return list(zip(self.members[::2], self.members[1::2], strict=False))
+        return list(zip(self._order[::2], self._order[1::2], strict=False))
 
-    def _keep(self, winners: list[Individual], proven: list[Individual]) -> list[SpeciesCensus]:
-        """End the generation. `proven` are the winners of the comparisons that were real."""
-        measured = [member.fitness for member in self.members if member.fitness is not None]
-        census = SpeciesCensus(ONLY_SPECIES, len(self.members), max(measured, default=None))
-        # One who has beaten the favourite succeeds it.
-        heirs = itertools.compress(winners, (self.favourite in pair for pair in self._pairs()))
-        self.favourite = self._comparator.crown(next(heirs, self.favourite), proven)
-        self._breeder.normaliser.update([member.merit for member in self.members])
-        self.members = winners + self.members[2 * len(winners) :]
-        return [census]
+    def _survivors(self, winners: list[Individual], compared: list[Individual]) -> list[Individual]:
+        """`winners` has one for each pair. `compared` are those who won a real comparison."""
+        survivors = winners + self._order[2 * len(winners) :]
+        holder = None
+        if self._favourite in self._order:  # whoever has beaten the favourite succeeds it
+            holder = survivors[self._order.index(self._favourite) // 2]
+        self._favourite = self._comparator.favourite(holder, compared)
+        return survivors

@@ -5,9 +5,6 @@ from enum import IntEnum
 import numpy as np
 
 from alfagent.policies.network import Doubles
-from alfagent.records import Individual
-
-type Pair = tuple[Individual, Individual]
 
 
 class Verdict(IntEnum):

@@ -24,10 +24,11 @@ class Callbacks:
                 raise InputError(f"{each!r} is neither a callback instance nor a function.")
 
     def start(self, model: Any, variables: dict[str, Any]) -> None:
-        for callback in _with_nested(self._objects):
+        generations = variables["total_generations"]
+        for callback in _with_nested(self._objects) if generations is not None else ():
             calls = getattr(callback, "n_calls", 0)
             for name in ("eval_freq", "save_freq"):
-                if getattr(callback, name, 0) > variables["total_generations"] + calls:
+                if getattr(callback, name, 0) > generations + calls:
                     warnings.warn(
                         f"{type(callback).__name__} will never fire: its {name} of "
                         f"{getattr(callback, name):,} counts generations here, not timesteps.",
@@ -37,7 +38,7 @@ class Callbacks:
         self.notify("on_training_start", variables, {})
 
     def step(self, variables: dict[str, Any]) -> bool:
-        """Whether to go on. Every callback is heard, and one that returns nothing agrees."""
+        """Whether to go on. Every callback is called, and only a false answer stops."""
         self.notify("update_locals", variables)
         answers = [callback.on_step() for callback in self._objects]
         answers += [function(variables, {}) for function in self._functions]

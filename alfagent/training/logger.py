@@ -56,7 +56,7 @@ class Logger:
         if self.level == DISABLED:
             return
         if self._verbose and (shown := self._values_for("stdout")):
-            cells = (f"{key.rpartition('/')[2]} {_short(value)}" for key, value in shown.items())
+            cells = (f"{_label(key)} {_short(value)}" for key, value in shown.items())
             sys.stdout.write(" | ".join(cells) + "\n")
         if self._board is not None:
             for key, value in self._values_for("tensorboard").items():
@@ -116,6 +116,12 @@ def record_generation(logger: Any, generation: Generation) -> None:
     for key, value in (values | generation.metrics).items():
         if value is not None:
             logger.record(key, value)
+
+
+def _label(key: str) -> str:
+    """Without the group, where the name alone is clear."""
+    group, _, name = key.partition("/")
+    return name if group in ("time", "rollout", "population", "champion") else key
 
 
 def _short(value: Any) -> str:

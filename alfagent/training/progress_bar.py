@@ -39,6 +39,9 @@ class ProgressBar:
         generation = self._generation
         assert generation is not None
         best = "" if generation.best_fitness is None else f", best {generation.best_fitness:,.1f}"
+        if episodes := generation.metrics.get("best/episodes"):
+            radius = (generation.metrics["best/high"] - generation.metrics["best/low"]) / 2
+            best += f" \N{PLUS-MINUS SIGN} {radius:,.1f} over {episodes:.0f} episodes"
         text = f"{self._label}: generation {generation.number}{best}"
         self._display.update(self._task, advance=1, description=text)
         due = time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES

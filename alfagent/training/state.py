@@ -1,119 +1,134 @@
 """Where a run stands between two generations, in the form that is saved."""
 
-import dataclasses
-import operator
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
+import msgspec
+
+from alfagent.evaluation.best import ReferenceEpisode
 from alfagent.genome import Genome
-from alfagent.records import Checkpoint, Individual, State
+from alfagent.records import Checkpoint, Estimate, Individual
+from alfagent.storage.files import require_version
+from alfagent.training.emitters import REPAIR, Choice
+from alfagent.training.migration import from_version_1
+from alfagent.training.packing import Count, Row, rows_in
 
-# What is saved of an individual, and of the run.
-_ROW_TYPES: dict[str, Any] = {
-    "id": int,
-    "generation": int,
-    "parents": list | tuple,
-    "operators": list | tuple,
-    "species": int | None,
-    "fitness": float | None,
-    "success": float | int,
-    "merit": float | int,
-}
-_STATE_TYPES: dict[str, Any] = {
-    "champion_id": int,
-    "generation": int,
-    "num_evaluations": int,
-    "num_timesteps": int,
-    "best_fitness": float | None,
-    "solved": bool,
-    "unpruned_size": list | tuple | None,
-    "next_id": int,
-    "rows": list,
-    "training": dict | None,
-}
-_row_of = operator.attrgetter(*_ROW_TYPES)
+VERSION = 2
 
 
-@dataclass(frozen=True)
+class Fingerprint(NamedTuple):
+    """How the environment behaved when the scores were measured."""
+
+    seed: Count  # of the probe
+    digest: str  # of the probe's random play
+    reference: ReferenceEpisode | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunState:
-    """Nothing changes it, so it can be saved or returned to whatever becomes of the run."""
+    """It is immutable, so a run can be saved from it or return to it at any moment."""
 
-    champion: Genome
-    champion_id: int = 0
-    generation: int = 0
-    num_evaluations: int = 0
-    num_timesteps: int = 0
-    best_fitness: float | None = None
+    champion: Row
+    population: tuple[Row, ...] = ()  # the survivors
+    genomes: dict[int, Any]  # the `Genome` of each row in this state, by its id
+
+    generation: Count = 0
+    next_id: Count = 0
+    next_species: Count = 0
+    num_evaluations: Count = 0
+    num_episodes: Count = 0
+    num_timesteps: Count = 0
+
+    # The rest holds only for one environment and one set of settings.
+    best: Estimate | None = None
     solved: bool = False
-    unpruned_size: tuple[int, int] | None = None  # the winner's H and E before pruning
-    next_id: int = 0
-    rows: list[list[Any]] = field(default_factory=list)  # one for each individual in use
-    genomes: dict[int, Genome] = field(default_factory=dict)  # theirs
-    # The state of evolution. Without it, the individuals found a new population.
-    training: State | None = None
+    unpruned_size: tuple[Count, Count] | None = None  # the winner's hidden nodes and connections
+    outdated: bool = False  # the environment has changed since the rows were measured
+    noisy: bool = False
+    reproducible: bool = True  # an episode repeats under its seed
+    fingerprint: Fingerprint | None = None
+    emitters: tuple[Choice, ...] = ()
+    # The packed state of each component. Without it, the individuals found a new population.
+    components: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, champion: Individual, individuals: list[Individual], **fields: Any) -> Self:
-        distinct = {individual.id: individual for individual in [champion, *individuals]}
-        rows = [list(_row_of(individual)) for individual in distinct.values()]
-        genomes = {number: individual.genome for number, individual in distinct.items()}
-        return cls(champion.genome, champion.id, rows=rows, genomes=genomes, **fields)
+    def untrained(cls, genome: Genome) -> Self:
+        return cls(champion=Row(0, 0), genomes={0: genome})
 
-    def individuals(self) -> dict[int, Individual]:
-        """New copies, the champion first. The founders of a new population have no scores."""
-        individuals = {}
-        for number, generation, parents, operators, *scores in self.rows:
-            history: Any = (tuple(parents), tuple(operators), *scores) if self.training else ()
-            individuals[number] = Individual(number, generation, self.genomes[number], *history)
-        return individuals
-
-    def restarted(self) -> Self:
-        """For another task or other settings, under which nothing measured so far holds."""
-        former = set((self.training or {}).get("former", ()))  # only remembered, so no founders
-        return dataclasses.replace(
-            self,
-            rows=[row for row in self.rows if row[0] not in former],
-            genomes={number: each for number, each in self.genomes.items() if number not in former},
-            training=None,
-            solved=False,
-            best_fitness=None,
-            unpruned_size=None,
-        )
-
-    def founded_on(self, founder: Individual) -> Self:
-        """With only the counters kept."""
-        return self.of(
-            founder,
-            [],
-            generation=self.generation,
-            num_evaluations=self.num_evaluations,
-            num_timesteps=self.num_timesteps,
+    @classmethod
+    def founded_on(cls, founder: Individual) -> Self:
+        row, genomes = Row(founder.id, founder.generation), {founder.id: founder.genome}
+        return cls(
+            champion=row,
+            population=(row,),
+            genomes=genomes,
+            generation=founder.generation,
             next_id=founder.id + 1,
         )
 
+    @property
+    def champion_genome(self) -> Genome:
+        genome: Genome = self.genomes[self.champion.id]
+        return genome
+
+    def rows(self) -> list[Row]:
+        """Of every individual in use, the champion first. There are none before training."""
+        rows = [self.champion, *self.population, *rows_in(self.components)]
+        return rows if self.population else []
+
+    def individuals(self) -> list[Individual]:
+        distinct: dict[int, Row] = {}
+        for row in self.rows():
+            distinct.setdefault(row.id, row)
+        return [row.individual(self.genomes[row.id]) for row in distinct.values()]
+
+    def restarted(self, **changes: Any) -> RunState:
+        """With the champion, the population and the counters, but no measurement."""
+        champion, *population = (Row(e.id, e.generation) for e in (self.champion, *self.population))
+        kept = RunState(
+            champion=champion,
+            population=tuple(population),
+            genomes={row.id: self.genomes[row.id] for row in (champion, *population)},
+            generation=self.generation,
+            next_id=self.next_id,
+            next_species=self.next_species,
+            num_evaluations=self.num_evaluations,
+            num_episodes=self.num_episodes,
+            num_timesteps=self.num_timesteps,
+        )
+        return replace(kept, **changes)
+
+    def with_scores_outdated(self, **changes: Any) -> RunState:
+        """The search goes on from where it stands, but the next generation measures everyone."""
+        if self.components is None or [choice.name for choice in self.emitters] == [REPAIR]:
+            return self.restarted(**{"noisy": self.noisy} | changes)
+        unknown: dict[str, Any] = {
+            "best": None,
+            "solved": False,
+            "unpruned_size": None,
+            "fingerprint": None,
+        }
+        return replace(self, outdated=True, **unknown | changes)
+
     def checkpoint(self) -> Checkpoint:
-        state = {name: getattr(self, name) for name in _STATE_TYPES}
-        return Checkpoint(state, self.genomes or {self.champion_id: self.champion})
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        genomes = state.pop("genomes")
+        return Checkpoint(state | {"version": VERSION}, genomes)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
-        state, genomes = checkpoint
-        fields = _checked(state, _STATE_TYPES)
-        for row in fields["rows"]:
-            saved = _checked(dict(zip(_ROW_TYPES, row, strict=True)), _ROW_TYPES)
-            if saved["id"] not in genomes or saved["id"] >= fields["next_id"]:
-                raise ValueError(f"individual {saved['id']} is unknown")
-        if (size := fields["unpruned_size"]) is not None and list(map(type, size)) != [int, int]:
-            raise TypeError("unpruned_size is not two whole numbers")
+        document, genomes = checkpoint
+        if "version" in document:
+            require_version("The state of training", document["version"], VERSION)
+        else:
+            document = from_version_1(document)
+        try:
+            state = msgspec.convert(document | {"genomes": genomes}, cls)
+            unknown = [e.id for e in state.rows() if e.id not in genomes or e.id >= state.next_id]
+        except msgspec.ValidationError as error:
+            raise ValueError(error) from None
+        if unknown or state.champion.id not in genomes:
+            raise ValueError(f"individual {[*unknown, state.champion.id][0]} is unknown")
         if len({(genome.n_inputs, genome.n_outputs) for genome in genomes.values()}) > 1:
             raise ValueError("its genomes are for different spaces")
-        return cls(genomes[fields["champion_id"]], genomes=genomes, **fields)
-
-
-def _checked(state: State, types: dict[str, Any]) -> State:
-    for name, kind in types.items():
-        if not isinstance(state[name], kind):
-            raise TypeError(f"{name} is a {type(state[name]).__name__}")
-        if kind is int and not 0 <= state[name] < 2**63:
-            raise ValueError(f"{name} is out of range")
-    return {name: state[name] for name in types}
+        return state

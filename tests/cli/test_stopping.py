@@ -79,7 +79,7 @@ def test_an_interrupt_during_the_final_scoring_still_reports_the_agent(monkeypat
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(ALF, "make_env", interrupted)
+    monkeypatch.setattr(ALF, "borrow_env", interrupted)
     result = train(STAGE, "--generations", "1")
     assert (result.exit_code, agents()) == (130, [1])
     assert f"Agent: {STAGE}.zip" in result.stdout

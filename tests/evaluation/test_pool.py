@@ -5,6 +5,7 @@ import signal
 import threading
 import traceback
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import psutil
@@ -89,8 +90,8 @@ def test_a_time_limit_stops_the_workers_episodes():
     with learner(Tracked.here(), n_jobs=2, settings=LONG_EPISODES) as model:
         model.learn(1)
         workers = [psutil.Process(pid) for pid in built() if pid != os.getpid()]
-        Path("endless").touch()
-        assert model.learn(1, seconds=0.3).generation == 1
+        endless = SimpleNamespace(on_rollout_start=Path("endless").touch, on_step=bool)
+        assert model.learn(1, endless, seconds=1).generation == 1
         assert len(workers) == 2
         assert all(map(has_ended, workers))
     assert not left_open()
@@ -124,7 +125,7 @@ def as_a_daemon():
 def test_episodes_stay_in_this_process_where_workers_are_unsuitable(run):
     pid, builders, still_open = run()
     assert (set(builders), still_open) == ({pid}, [])
-    assert len(builders) <= 2
+    assert len(builders) == 1
 
 
 class ThirdPartyBackend(LokyBackend):

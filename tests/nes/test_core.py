@@ -2,11 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gym_super_mario_bros._roms import smb1_rom_path, smb2jp_rom_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nes_py import NESEnv
 
+from alfagent.mario.stages import Stage
 from alfagent.nes import CONSOLE_SIZE, RAM_SIZE, Console, load_core, new_console, run_frame
 from alfagent.nes.cartridge import Cartridge
 from alfagent.nes.compiler import compile_core
@@ -14,7 +14,7 @@ from alfagent.nes.discovery import discover
 from alfagent.nes.loader import link
 from alfagent.nes.regions import find_regions
 
-MARIO, LOST_LEVELS = Path(smb1_rom_path()), Path(smb2jp_rom_path())
+MARIO, LOST_LEVELS = (Stage(1, 1, lost_levels).rom for lost_levels in (False, True))
 START = 0x08
 BYTES = st.integers(0, 0xFF)
 

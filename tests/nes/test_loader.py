@@ -8,8 +8,8 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from gym_super_mario_bros._roms import smb3_rom_path
 
+from alfagent.mario.stages import packaged_rom
 from alfagent.nes import CoreUnavailableError, compiler, load_core, loader, new_console, run_frame
 from alfagent.nes.cartridge import Cartridge
 
@@ -101,7 +101,7 @@ def test_an_unwritable_cache_only_warns(
 
 def test_another_kind_of_cartridge_is_refused() -> None:
     with pytest.raises(CoreUnavailableError, match="NROM"):
-        load_core(Path(smb3_rom_path()))
+        load_core(packaged_rom("super-mario-bros-3.nes"))
 
 
 def test_a_failed_build_keeps_its_cause(random_rom: Path, compile_core: Mock) -> None:

@@ -35,12 +35,12 @@ def test_the_page_is_complete_self_contained_and_keeps_names_as_text(path, tmp_p
     steps = [run.step() for _ in range(12)]
     for generation, _ in steps:
         generation.metrics["<b>$\\metric$"] = 1.0
-        generation.champion.operators = ("<b>operator",)
+        generation.born[:] = [replace(e, operators=("<b>operator",)) for e in generation.born]
     record(path, steps, name, env_id="<b>SuperMarioBros")
     result = CliRunner().invoke(report, [name, "--db", str(path), "--out", str(out)])
     assert result.stdout == f"{out}\n", result.exception
     page = out.read_text()
-    assert page.count("<svg") == 7
+    assert page.count("<svg") == 6
     assert "<h1>&lt;b&gt;x&lt;/b&gt;&#39;; --</h1>" in page
     assert "&lt;b&gt;$\\metric$" in page
     assert not re.search(r"<script|<b>[^+]", page)
@@ -51,8 +51,10 @@ def test_the_page_is_complete_self_contained_and_keeps_names_as_text(path, tmp_p
 
 def test_one_generation_without_fitness_species_or_connections(path, tmp_path):
     generation, _ = SyntheticRun(births=1).step()
-    (only,) = generation.born
-    only.fitness, only.species, only.genome = None, None, Genome.unconnected([Layer(3), Layer(1)])
+    genome = Genome.unconnected([Layer(3), Layer(1)])
+    generation.born[0] = only = replace(
+        generation.born[0], fitness=None, species=None, genome=genome
+    )
     bare = replace(
         generation, evaluations=[], species=[], metrics={}, best_fitness=None, mean_fitness=None
     )
@@ -65,7 +67,7 @@ def test_one_generation_without_fitness_species_or_connections(path, tmp_path):
 def test_a_network_with_feedback_is_drawn():
     matrices = {(INPUT, 1): np.ones((2, 3)), (1, 1): -np.eye(2), (1, OUTPUT): np.ones((1, 2))}
     genome = Genome.from_matrices([Layer(3), Layer(2), Layer(1)], matrices)
-    assert inline_svg(network_chart(genome, is_mario=False)).count("stroke-dasharray") == 2
+    assert inline_svg(network_chart(genome, style=None)).count("stroke-dasharray") == 2
 
 
 def test_mario_is_charted_in_pixels_and_only_single_failures_are_deaths(path):

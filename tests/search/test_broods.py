@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from genomes import grown, observations, quickly, seeds, variation
 from hypothesis import given
-from toy_envs import Echo, NoisyEcho, learner
+from toy_envs import NoisyEcho, Ramp, learner
 
 from alfagent import MetaModelTournament
 from alfagent.genome import Activation
@@ -47,17 +47,6 @@ def test_members_descend_from_leaders_that_are_in_the_lineage(population_size, b
     )
     assert sizes == {population_size}
     assert known == set(range(len(known)))
-
-
-class Ramp(Echo):
-    """Pays for coming close to a curve, so there is always a little more to gain."""
-
-    action_space = Echo.observation_space
-
-    def step(self, action):
-        miss = float(np.abs(action - [self.signal, self.signal**2]).sum())
-        observation, _, *rest = super().step(0)
-        return observation, -miss, *rest
 
 
 def test_the_report_credits_a_gain_to_all_births_since_the_last_measurement():

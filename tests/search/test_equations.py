@@ -7,7 +7,7 @@ from alfagent import ALFConfig
 from alfagent.genome import INPUT, OUTPUT, Activation, Genome, Layer
 from alfagent.policies.network import activate
 from alfagent.search.alf import equations
-from alfagent.search.alf.breeder import FitnessNormaliser
+from alfagent.search.alf.normaliser import FitnessNormaliser
 from alfagent.search.alf.speciation import behaviour
 
 TABLE_1 = ALFConfig.paper()

@@ -8,7 +8,9 @@ from toy_envs import ACTION_SPACES, Corridor, learner
 from alfagent.errors import EpisodeError
 from alfagent.policies.interface import Interface
 from alfagent.policies.network import act, build_network
+from alfagent.records import Individual, Trajectory
 from alfagent.search.alf.speciation import behaviour
+from alfagent.search.frontier.archive import CellArchive
 from alfagent.search.frontier.detector import design_detector, with_detector
 from alfagent.search.frontier.steering import Steering, steer
 from alfagent.search.pruning import prune, renumbered, without_dead_ends
@@ -51,12 +53,34 @@ def test_frontier_search_learns_a_route_that_the_operators_alone_do_not():
     assert not solved(frontier=False)
 
 
-def test_a_tenth_of_the_offspring_are_left_to_the_operators():
-    def check(variables, _):
-        born = variables["generation"].born
-        assert sum(each.operators == ("frontier",) for each in born) <= 0.9 * len(born)
+def test_frontier_search_makes_most_offspring_and_leaves_a_tenth_to_the_operators():
+    counts = []
 
-    assert learner(Corridor, settings={"population_size": 60}).learn(10, check).generation == 10
+    def count(variables, _):
+        born = variables["generation"].born
+        counts.append((sum(each.operators == ("frontier",) for each in born), len(born)))
+
+    learner(Corridor, settings={"population_size": 100}).learn(10, count)
+    assert all(ours <= 0.9 * total for ours, total in counts)
+    ours, total = np.sum(counts[1:], axis=0)
+    assert ours > 0.7 * total
+
+
+def test_a_full_archive_keeps_its_furthest_places(monkeypatch):
+    monkeypatch.setattr("alfagent.search.frontier.archive.MAX_PLACES", 40)
+    archive, rng = CellArchive(), np.random.default_rng(0)
+    genome = variation().minimal(rng)
+
+    def walk(number, places, reward):
+        nothing, rewards = np.empty((len(places), 0)), np.full(len(places), reward)
+        trajectory = Trajectory(nothing, np.array(places), nothing, rewards, [], False)
+        archive.add([(Individual(number, 1, genome, trajectory=trajectory), 0)])
+
+    walk(0, range(30), 1.0)
+    archive.draw(500, rng)  # most visits go to the furthest places
+    walk(1, range(100, 130), 0.0)
+    assert len(archive) <= 40
+    assert set(range(20, 30)) <= set(archive.state()["place"])
 
 
 @quickly

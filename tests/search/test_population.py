@@ -1,12 +1,15 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from genomes import observations
-from toy_envs import Echo, learner
+from toy_envs import Echo, NoisyEcho, learner
 
 from alfagent import ALFConfig
 from alfagent.genome import INPUT, OUTPUT, Genome, Layer
+from alfagent.records import Individual
+from alfagent.search.alf.selection import SpeciesSelection
 from alfagent.search.alf.speciation import Mascots
 
 
@@ -21,7 +24,9 @@ def classify(mascots, *genomes):
 
 def generations(count, **settings):
     seen = []
-    model = learner(Echo, settings={"population_size": 20, "staleness": 3} | settings)
+    model = learner(
+        Echo, settings={"population_size": 20, "staleness": 3, "refine": False} | settings
+    )
     model.learn(count, lambda variables, _: seen.append(variables["generation"]) or True)
     return seen
 
@@ -57,10 +62,47 @@ def test_species_die_but_never_the_best_one():
         assert max(living) == each.best_fitness
 
 
-def test_culling_takes_at_most_half():
-    for before, after in itertools.pairwise(generations(10, dap=False)):
-        failed = sum(species.size for species in before.species if species.extinction)
-        assert len(after.born) - failed <= (20 - failed) // 2
+@pytest.mark.parametrize("sss", [True, False])
+def test_culling_takes_many_but_at_most_half_and_never_a_mascot(sss):
+    # One strong species and many weak ones, whose losses would add up to far more than half.
+    groups = [[9.0] * 4] + [[0.0] * 6] * 6 if sss else [[float(n)] for n in range(40)]
+    config = ALFConfig(sss=sss, dap=False, fitness_coefficient=0)
+    selection = SpeciesSelection()
+    selection.setup(SimpleNamespace(config=config, threshold=10, first_species=0))
+    dates = [(number, 0, 0) for number in range(len(groups))]
+    selection.restore(selection.state() | {"species": dates})
+    ids = itertools.count()
+    population = [
+        Individual(next(ids), 0, linear(1), species=number, score=score)
+        for number, scores in enumerate(groups)
+        for score in scores
+    ]
+    survivors = selection.select(population, np.random.default_rng(0))
+    assert len(survivors) == len(population) // 2
+    assert {each.species for each in survivors} == set(range(7) if sss else range(20, 40))
+
+
+def test_a_survivor_that_did_not_play_is_never_ranked_by_its_old_score():
+    class Inflating(NoisyEcho):
+        """Some seeds pay far more than others, whatever the agent does."""
+
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward + 100 * self.np_random.normal(), *rest
+
+    def check(variables, _):
+        played = {each.individual for each in variables["generation"].evaluations}
+        by_species = {}
+        for row in variables["self"]._trainer.state.population:
+            by_species.setdefault(row.species, []).append(row.id in played)
+        assert all(
+            flags == sorted(flags, reverse=True) and flags[0] for flags in by_species.values()
+        )
+        rested.append(sum(flags.count(False) for flags in by_species.values()))
+
+    rested = []
+    learner(Inflating, settings={"population_size": 40, "refine": False}).learn(15, check)
+    assert sum(rested) > 0
 
 
 def test_a_fixed_population_does_not_fill_up_with_species_of_one():

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_envs import STAGE, Echo, history
 
-from alfagent import ALF, AlfagentError, Tournament
+from alfagent import ALF, Tournament
 from alfagent.assessment import play_episodes, score
 from alfagent.evaluation.rollout import RolloutRunner, RolloutSpec
 from alfagent.mario import make_mario
@@ -112,7 +112,7 @@ def test_a_needless_detector_is_pruned():
 
 def test_resuming_is_exact_and_threads_change_nothing():
     begun = learner(perturbed_mario, storage="parts.db")
-    begun.learn(12, lambda *_: not begun._trainer.progress.training["strategy"]["cases"])
+    begun.learn(12, lambda *_: not begun._trainer.state.components["probation"]["cases"])
     assert begun.generation < 12, "no patch is on probation"
     unbroken = learner(perturbed_mario, storage="unbroken.db", n_jobs=-1)
     resumed = ALF.resume("parts.db", begun.run_name, perturbed_mario, n_jobs=1).learn(2)
@@ -140,11 +140,12 @@ def test_it_gives_way_to_a_population_where_it_does_not_fit(options):
     assert learner(**{"env": Hurdles} | options).learn(1).num_evaluations == 12
 
 
-def test_going_on_without_snapshots_is_refused():
-    model = learner(Slippery).learn(1)
+def test_without_snapshots_a_population_goes_on_from_the_champion():
+    model = learner(Slippery).learn(3)
     without = type("Slippery", (Slippery,), {"snapshot": None})
-    with pytest.raises(AlfagentError, match="snapshots"):
-        ALF.load(model.save("agent"), without, storage=None, n_jobs=1).learn(1)
+    loaded = ALF.load(model.save("agent"), without, storage=None, n_jobs=1).learn(1)
+    assert (model.emitters, loaded.emitters) == (("repair",), ("alf", "snes"))
+    assert score(loaded).successes >= score(model).successes
 
 
 def test_a_bank_finds_where_a_patch_first_acts_as_playing_it_does():

@@ -12,6 +12,7 @@ from alfagent.assessment import score
 from alfagent.storage import LineageDB
 
 RUNS = {"corridor": Corridor, "noisy": NoisyEcho, "meta-model": NoisyEcho}
+EMITTERS = {"corridor": ("alf", "frontier"), "noisy": ("alf", "snes"), "meta-model": ("alf",)}
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +30,23 @@ def test_every_record_of_a_database_is_read():
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_stored_run_goes_on(name):
-    assert ALF.resume("v1.db", name, RUNS[name], n_jobs=1).learn(2).generation == 9
+def test_a_stored_run_goes_on_from_its_own_population_and_champion(name):
+    before = next(run for run in LineageDB("v1.db").runs() if run.name == name)
+    model, seen = ALF.resume("v1.db", name, RUNS[name], n_jobs=1), []
+    assert (model.best_fitness, model.emitters) == (before.best_fitness, EMITTERS[name])
+    assert model.policy.genome == LineageDB("v1.db").load_genome(before.champion)
+    survivors = {row.id for row in model._trainer.state.rows()}
+    model.learn(2, lambda variables, _: seen.append(variables["generation"]))
+
+    assert [run.generations for run in LineageDB("v1.db").runs() if run.name == name] == [9]
+    assert len(LineageDB("v1.db").runs()) == len(RUNS)
+    newborn = {child.id for child in seen[0].born}
+    parents = {parent for child in seen[0].born for parent in child.parents} - newborn
+    assert parents and parents <= survivors
+    assert seen[0].num_timesteps - before.num_timesteps == sum(e.steps for e in seen[0].evaluations)
+    if name == "corridor":  # its archive and its scores are kept
+        assert {e.individual for e in seen[0].evaluations if e.purpose == "selection"} == newborn
+        assert "frontier" in {operator for child in seen[0].born for operator in child.operators}
 
 
 def test_an_agent_plays_as_it_did_and_trains_on():

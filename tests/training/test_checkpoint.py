@@ -46,11 +46,13 @@ def edited(agent, changes):
         ("settings.interface.action_space.n", -1),
         ("settings.interface.observation_space", {"type": "MultiBinary", "n": [10**6, 10**6]}),
         ("state.generation", -1),
-        ("state.champion_id", 10**6),
+        ("state.champion.0", 10**6),
         ("state.next_id", 0),
         ("state.unpruned_size", [1]),
-        ("state.rows.0", [1, 2]),
-        ("state.rows.0.5", "fit"),
+        ("state.population.0", [1]),
+        ("state.population.0.5", "fit"),
+        ("state.best", "high"),
+        ("settings.given_emitters", {"os.system": None}),
     ],
 )
 def test_wrong_contents_are_refused_on_loading(original, path, value):
@@ -59,10 +61,10 @@ def test_wrong_contents_are_refused_on_loading(original, path, value):
 
 
 @pytest.mark.parametrize("value", [None, [], {"x": 1}, "text"])
-@pytest.mark.parametrize("part", ["strategy", "evaluator", "yardstick"])
+@pytest.mark.parametrize("part", ["selection", "best", "emitter alf", "emitter snes", "scheduler"])
 def test_a_wrong_training_state_is_refused_before_training(original, part, value):
     with pytest.raises(FileFormatError, match="damaged"):
-        ALF.load(edited(original, {f"state.training.{part}": value})).learn(1)
+        ALF.load(edited(original, {f"state.components.{part}": value})).learn(1)
     assert not Path("alfagent.db").exists()
 
 

@@ -48,14 +48,13 @@ def test_ctrl_c_inside_a_generation_loses_only_that_one(kind, from_database):
 
         def step(self, action):
             if self.armed:
-                self.armed = False
+                Interrupted.armed = False
                 raise KeyboardInterrupt
             return super().step(action)
 
     model = learner(Interrupted(), storage="parts.db").learn(2)
-    model.get_env().armed = True
     with pytest.raises(KeyboardInterrupt):
-        model.learn(8)
+        model.learn(8, lambda *_: setattr(Interrupted, "armed", True))
     if from_database:
         model = ALF.resume("parts.db", model.run_name, kind, n_jobs=1)
     assert history(model.learn(10 - model.generation)) == history(unbroken(kind))

@@ -1,15 +1,11 @@
 """Semantic and structural speciation (SSS)."""
 
-import math
-from dataclasses import dataclass, field
-
 import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.config import ALFConfig
 from alfagent.genome import Floats, Genes, Genome
 from alfagent.policies.network import build_network, respond
-from alfagent.records import Individual
 from alfagent.runtime.jit import kernel
 from alfagent.search.alf.equations import (
     compatibility,
@@ -19,15 +15,6 @@ from alfagent.search.alf.equations import (
 )
 
 PROBE_COUNT = 32  # the paper asks for at least 30
-
-
-@dataclass(slots=True, eq=False)
-class Species:
-    id: int
-    founded: int  # generation
-    improved: int  # the last generation in which `record` rose
-    record: float = -math.inf
-    members: list[Individual] = field(default_factory=list)  # fittest first, once ranked
 
 
 def pick_probes(observations: Floats) -> Floats:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from alfagent.evaluation.evaluator import Rollouts
 from alfagent.genome import Genome
-from alfagent.records import State
+from alfagent.records import Component, State
 from alfagent.search.repair.bank import Bank
 from alfagent.search.repair.patches import Patch
 from alfagent.search.repair.trials import NO_EVIDENCE, Evidence, Trial, race
@@ -28,9 +28,9 @@ class Case(NamedTuple):
     age: int = 0
 
 
-class Probation:
-    def __init__(self, rollouts: Rollouts) -> None:
-        self._rollouts = rollouts
+class Probation(Component):
+    def __init__(self, rollouts: Rollouts, n_inputs: int, n_outputs: int) -> None:
+        self._rollouts, self._n_inputs, self._n_outputs = rollouts, n_inputs, n_outputs
         self._cases: list[Case] = []
 
     def review(self, new: list[Patch], genome: Genome, bank: Bank, rng: Generator) -> list[Patch]:
@@ -62,14 +62,14 @@ class Probation:
         ]
         return {"cases": cases}
 
-    def restore(self, state: State, genome: Genome) -> None:
+    def restore(self, state: State) -> None:
         self._cases = []
         for case in state["cases"]:
             reach, gain, variance, age = map(float, case["figures"])
             if not (0 < reach < math.inf and variance >= 0):
                 raise ValueError("a patch's figures are out of range")
-            incoming = case["incoming"].astype(np.float32).reshape(-1, 1 + genome.n_inputs)
-            outgoing = case["outgoing"].astype(np.float32).reshape(len(incoming), genome.n_outputs)
+            incoming = case["incoming"].astype(np.float32).reshape(-1, 1 + self._n_inputs)
+            outgoing = case["outgoing"].astype(np.float32).reshape(len(incoming), self._n_outputs)
             patch = Patch(reach, incoming, outgoing)
             self._cases.append(Case(patch, Evidence(gain, variance), int(age)))
 

@@ -29,14 +29,14 @@ class Stretch(NamedTuple):
 def play_stretches(
     rollouts: Rollouts, bank: Bank, stretches: list[Stretch], recorded: bool = False
 ) -> list[tuple[float, EpisodeResult]]:
-    """Play each from its step, with that episode's luck, until it has gained its reach.
+    """Play each from its step, with that episode's noise, until it has gained its reach.
 
     Each outcome comes with how much better it went than in the bank, from -1 to 1.
     """
     episodes = []
     for network, step, reach in stretches:
         number, snapshot_step = bank.episode_of[step], step - bank.offset(step)
-        episode = rollouts.episode(network, seed=0, recorded=recorded)
+        episode = rollouts.spec(network, seed=0, recorded=recorded)
         episode = resumed(
             episode, bank.trajectories[number], int(snapshot_step - bank.starts[number])
         )

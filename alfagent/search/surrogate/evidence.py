@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.policies.network import Doubles
-from alfagent.records import State
+from alfagent.records import Component, State
 from alfagent.search.surrogate.features import PROFILE_SIZE
 from alfagent.search.verdicts import Verdict
 
@@ -15,7 +15,7 @@ CHECKS = 200  # the latest, from which the hit rate is taken
 MARGIN = 1.645  # standard errors above chance, which guessing reaches one time in twenty
 
 
-class Examples:
+class Examples(Component):
     """The real comparisons of the last `window` generations that had any, or of all."""
 
     def __init__(self, window: int | None) -> None:
@@ -26,7 +26,7 @@ class Examples:
         self._ages: NDArray[np.int64] = np.empty(0, np.int64)
 
     def add(self, profiles: list[Doubles], verdicts: list[Verdict]) -> None:
-        """One generation's."""
+        """Add one generation's comparisons. Each profile is (2, PROFILE_SIZE), a row a side."""
         if not verdicts:
             return
         ages = np.append(self._ages + 1, [0] * len(verdicts))
@@ -44,7 +44,7 @@ class Examples:
         self._ages = state["ages"].reshape(self.verdicts.shape)
 
 
-class TrackRecord:
+class TrackRecord(Component):
     """Confident predictions whose comparison was made for real all the same."""
 
     def __init__(self) -> None:

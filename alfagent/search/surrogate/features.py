@@ -1,6 +1,6 @@
-"""What a classifier is told about a comparison. None of it takes a new episode."""
+"""The features of a comparison, as the classifier sees them. None of them takes a new episode."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -9,131 +9,120 @@ from numpy.typing import ArrayLike, NDArray
 from alfagent.evaluation.prefix import divergence
 from alfagent.genome import Floats
 from alfagent.policies.network import Doubles, Head, Network, act, build_network
-from alfagent.records import Individual, State
+from alfagent.records import Component, Individual, Offspring, State
 from alfagent.runtime.jit import kernel
-from alfagent.search.alf.breeder import rank
-from alfagent.search.base import Context
+from alfagent.search.alf.speciation import pick_probes
+from alfagent.search.base import Problem
+from alfagent.search.ranks import midranks
 
-# The columns of a profile. Estimates are standings among the remembered, from 0 to 1.
-ESTIMATE, DEVIATION, MERIT, MEASURED, SHARED_STEPS, SHARED_RETURN = range(PROFILE_SIZE := 6)
+# The columns of an individual's profile. Returns are given as quantiles among the training set.
+ESTIMATE, DEVIATION, SCORE, MEASURED, SHARED_STEPS, SHARED_RETURN = range(PROFILE_SIZE := 6)
 
-MEMORY = 300  # evaluations
+MEMORY = 300  # the latest evaluations, which form the training set
 PROBES, PROBES_LIFE = 128, 100  # observations, and the evaluations after which they are renewed
-BLUR = 0.3  # of probes where episodes vary, since other seeds will lead to other observations
-REACH = 2.0  # likeness fades over this many times the mean distance between the remembered
+PROBE_JITTER = 0.3  # added where episodes vary, since other seeds will lead to other observations
+LENGTH_SCALE = 2.0  # of the kernel, in mean distances within the training set
 FULL_SCALE = 127  # a behaviour is kept in bytes
 EXACT_NOISE, NOISE = 0.05, 0.25  # of a measurement, as a share of the variance between genomes
-SPREAD = 12**-0.5  # the standard deviation of standings
+PRIOR_DEVIATION = 12**-0.5  # of quantiles, which are uniform
 
 
-class GaussianProcess:
-    """Estimates an individual from those that acted alike, by Gaussian-process regression."""
+class GaussianProcess(Component):
+    """Predicts a genome's return from those of genomes that act alike on the same observations."""
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._probes = context, context.probes
-        self._scores: Doubles = np.empty(0)  # of `context.remembered`, at the time
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._probes = problem, pick_probes(problem.observations)
+        self._memory: list[Individual] = []
         self._probes_age = PROBES_LIFE
 
     @property
     def is_ready(self) -> bool:
-        return bool(self._context.remembered)
+        return bool(self._memory)
 
-    def remember(self, evaluated: list[Individual], rng: Generator) -> None:
+    def update(self, evaluated: list[Individual], rng: Generator) -> None:
         if not evaluated:
             return
-        context, was_ready = self._context, self.is_ready
-        context.remembered = (context.remembered + evaluated)[-MEMORY:]
-        # A race shifts merits to keep its ranking, so only a judge's ratings are taken from there.
-        scores = [each.merit if each.fitness is None else each.fitness for each in evaluated]
-        self._scores = np.append(self._scores, scores)[-MEMORY:]
+        was_ready = self.is_ready
+        self._memory = (self._memory + [each.bare() for each in evaluated])[-MEMORY:]
         if self._renew_probes(evaluated, rng) or not was_ready:
-            self._fit(self._behave(self._networks(context.remembered)))
+            self._fit(self._behave(self._networks(self._memory)))
         else:
             latest = self._behave(self._networks(evaluated))
             self._fit(np.concatenate([self._behaviours, latest])[-MEMORY:])
 
-    def profiles(self, individuals: list[Individual]) -> Doubles:
-        """A row for each individual."""
+    def profiles(self, individuals: Sequence[Individual | Offspring]) -> Doubles:
+        """(individuals, PROFILE_SIZE)"""
         networks = self._networks(individuals)
         rows = np.zeros((len(individuals), PROFILE_SIZE))
-        likeness = self._likeness(_distances(self._behave(networks), self._behaviours))
-        explained = ((likeness @ self._precision) * likeness).sum(axis=1)
-        rows[:, ESTIMATE] = likeness @ self._weights  # the unfamiliar tends to be bad
-        rows[:, DEVIATION] = SPREAD * np.sqrt(REACH * np.maximum(1 - explained, 0))
-        rows[:, MERIT] = self._standing([individual.merit for individual in individuals])
+        covariance = self._kernel(_distances(self._behave(networks), self._behaviours))
+        explained = ((covariance @ self._precision) * covariance).sum(axis=1)
+        # The prior mean is 0, the lowest quantile, because new behaviour is mostly bad.
+        rows[:, ESTIMATE] = covariance @ self._weights
+        rows[:, DEVIATION] = PRIOR_DEVIATION * np.sqrt(LENGTH_SCALE * np.maximum(1 - explained, 0))
+        rows[:, SCORE] = self._quantile([individual.score for individual in individuals])
         for row, individual, network in zip(rows, individuals, networks, strict=True):
             row[MEASURED] = individual.fitness is not None
-            is_certain = row[MEASURED] and not self._context.noisy
-            if heritage := individual.heritage:
-                trajectory, step = heritage.trajectory, divergence(network, heritage)
+            is_certain = row[MEASURED] and not self._problem.noisy
+            if parent := individual.parent_trajectory:
+                trajectory, step = parent.trajectory, divergence(network, parent)
                 row[SHARED_STEPS] = 1 if step is None else step / len(trajectory)
-                row[SHARED_RETURN] = self._standing(trajectory.rewards[:step].sum())
+                row[SHARED_RETURN] = self._quantile(trajectory.rewards[:step].sum())
                 if step is None:  # it will repeat its parent's episode
-                    row[MERIT], is_certain = row[SHARED_RETURN], True
+                    row[SCORE], is_certain = row[SHARED_RETURN], True
             if is_certain:
-                row[ESTIMATE], row[DEVIATION] = row[MERIT], 0
+                row[ESTIMATE], row[DEVIATION] = row[SCORE], 0
         return rows
 
     def state(self) -> State:
-        remembered = [each.id for each in self._context.remembered]
-        return {
-            "probes": self._probes,
-            "probes_age": self._probes_age,
-            "memory": list(zip(remembered, self._scores.tolist(), strict=True)),
-        }
+        return {"probes": self._probes, "probes_age": self._probes_age, "memory": self._memory}
 
-    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
+    def restore(self, state: State) -> None:
         probes = np.asarray_chkfinite(state["probes"], np.float32)
         # Compiled code checks no bounds.
         if probes.shape[1:] != self._probes.shape[1:] or not 0 < len(probes) <= PROBES:
             raise ValueError("its probes do not fit the observation space")
-        self._probes = probes
-        # The first files of format 1 have no memory. Their runs go on, and fill a new one.
-        if memory := state.get("memory", [])[-MEMORY:]:
-            self._probes_age = int(state["probes_age"])
-            self._context.remembered = [individuals[number] for number, _ in memory]
-            self._scores = np.asarray_chkfinite([float(score) for _, score in memory])
-            self._fit(self._behave(self._networks(self._context.remembered)))
+        self._probes, self._probes_age = probes, int(state["probes_age"])
+        self._memory = state["memory"][-MEMORY:]
+        if self._memory:
+            self._fit(self._behave(self._networks(self._memory)))
 
     def _renew_probes(self, evaluated: list[Individual], rng: Generator) -> bool:
-        """Now and then, move them to where the better half has just been. True if they moved."""
+        """Now and then, draw them from the latest episodes of the better half. True if it did."""
         self._probes_age += len(evaluated)
-        better = sorted(evaluated, key=rank)[len(evaluated) // 2 :]
-        observation_sample = [
-            each.observation_sample for each in better if each.observation_sample is not None
-        ]
-        if self._probes_age < PROBES_LIFE or not observation_sample:
+        better = sorted(evaluated, key=lambda each: each.rank)[len(evaluated) // 2 :]
+        samples = [e.observation_sample for e in better if e.observation_sample is not None]
+        if self._probes_age < PROBES_LIFE or not samples:
             return False
-        self._probes, self._probes_age = rng.choice(np.concatenate(observation_sample), PROBES), 0
-        if self._context.noisy:
-            self._probes += BLUR * rng.standard_normal(self._probes.shape, np.float32)
+        self._probes, self._probes_age = rng.choice(np.concatenate(samples), PROBES), 0
+        if self._problem.noisy:
+            self._probes += PROBE_JITTER * rng.standard_normal(self._probes.shape, np.float32)
         return True
 
     def _fit(self, behaviours: NDArray[np.int8]) -> None:
+        # Successive halving shifts scores to keep its ranking, so they serve only under a judge.
+        targets = [each.score if each.fitness is None else each.fitness for each in self._memory]
         self._behaviours, distances = behaviours, _distances(behaviours, behaviours)
-        self._reach = REACH * max(float(distances.mean()), 1.0)
-        noise = (NOISE if self._context.noisy else EXACT_NOISE) * np.eye(len(distances))
-        self._precision = np.linalg.inv(self._likeness(distances) + noise)
-        self._ranked = np.sort(self._scores)
-        self._weights = self._precision @ self._standing(self._scores)
+        self._length_scale = LENGTH_SCALE * max(float(distances.mean()), 1.0)
+        noise = (NOISE if self._problem.noisy else EXACT_NOISE) * np.eye(len(distances))
+        self._precision = np.linalg.inv(self._kernel(distances) + noise)
+        self._sorted_targets = np.sort(np.asarray_chkfinite(targets))
+        self._weights = self._precision @ self._quantile(targets)
 
-    def _likeness(self, distances: Doubles) -> Doubles:
-        return np.exp(-distances / self._reach)
+    def _kernel(self, distances: Doubles) -> Doubles:
+        return np.exp(-distances / self._length_scale)
 
-    def _standing(self, scores: ArrayLike) -> Doubles:
-        below = np.searchsorted(self._ranked, scores, "left")
-        not_above = np.searchsorted(self._ranked, scores, "right")
-        return np.asarray((below + not_above) / (2 * len(self._ranked)))
+    def _quantile(self, returns: ArrayLike) -> Doubles:
+        return midranks(self._sorted_targets, returns) / len(self._sorted_targets)
 
-    def _networks(self, individuals: list[Individual]) -> list[Network]:
-        return [build_network(each.genome, self._context.interface.heads) for each in individuals]
+    def _networks(self, individuals: Sequence[Individual | Offspring]) -> list[Network]:
+        return [build_network(each.genome, self._problem.interface.heads) for each in individuals]
 
     def _behave(self, networks: list[Network]) -> NDArray[np.int8]:
         return np.array([_behaviour(each, each.new_values(), self._probes) for each in networks])
 
 
 def pair_features(first: Doubles, second: Doubles) -> Doubles:
-    """A row for each comparison, from the profiles of its two sides."""
+    """(comparisons, features), from two arrays of (comparisons, PROFILE_SIZE)."""
     lead, total = first - second, first + second
     certainty = lead[:, ESTIMATE] / np.hypot(
         np.hypot(first[:, DEVIATION], second[:, DEVIATION]), 0.05

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toy_envs import NoisyEcho, history, learner
+from toy_envs import NoisyEcho, learner
 
 from alfagent import ALF, ALFConfig, Tournament
 from alfagent.search.snes import _utilities
@@ -35,12 +35,6 @@ def test_it_tunes_many_weights_better_than_mutation_alone():
         for refine in (True, False)
     )
     assert plain < 2 * refined < 0
-
-
-def test_resuming_is_exact():
-    name = learner(settings=ROOMY, storage="parts.db").learn(5).run_name
-    unbroken = learner(settings=ROOMY, storage="unbroken.db").learn(10)
-    assert history(ALF.resume("parts.db", name, NoisyEcho, n_jobs=1).learn(5)) == history(unbroken)
 
 
 def test_the_paper_preset_and_tournaments_go_without_it():

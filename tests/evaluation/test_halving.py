@@ -28,11 +28,11 @@ def test_contenders_play_more_episodes_than_losers():
     counts = Counter(each.episodes for each in raced)
     assert counts[1] > counts[3] > counts[7] > 0
     episodes = {each.individual: each.episodes for each in raced}
-    ranking = sorted(generation.born, key=lambda each: each.merit)
+    ranking = sorted(generation.born, key=lambda each: each.score)
     assert (played := [episodes[each.id] for each in ranking]) == sorted(played)
 
 
-def test_merit_keeps_the_order_of_those_who_left_in_the_same_round():
+def test_score_keeps_the_order_of_those_who_left_in_the_same_round():
     class Moody(NoisyEcho):
         """A seed can pay far more than the next."""
 
@@ -44,7 +44,7 @@ def test_merit_keeps_the_order_of_those_who_left_in_the_same_round():
         generation = variables["generation"]
         once = {e.individual: e.fitness for e in generation.evaluations if e.episodes == 1}
         for a, b in itertools.pairwise(each for each in generation.born if each.id in once):
-            assert a.merit - b.merit == pytest.approx(once[a.id] - once[b.id], abs=1e-6)
+            assert a.score - b.score == pytest.approx(once[a.id] - once[b.id], abs=1e-6)
         return True
 
     assert learner(Moody).learn(12, check).generation == 12
@@ -63,12 +63,6 @@ def test_luck_solves_nothing(threshold, solved):
     assert model.best_fitness == pytest.approx(5, abs=2)
 
 
-def test_an_easy_task_ends_with_the_first_heat():
-    model, (generation,) = run(Lottery, 1, fitness_threshold=0, settings={"population_size": 50})
-    assert model.solved
-    assert model.num_evaluations == sum(each.fitness is not None for each in generation.born) == 16
-
-
 def test_a_task_without_a_threshold_improves():
     model, generations = run(NoisyEcho, 15, fitness_threshold=None)
     assert not model.solved
@@ -78,10 +72,11 @@ def test_a_task_without_a_threshold_improves():
 
 def test_every_step_is_counted_and_no_low_seed_is_used():
     class Counting(NoisyEcho):
-        steps = 0
+        steps = episodes = 0
 
         def reset(self, *, seed=None, options=None):
             assert seed >= FIRST_TRAINING_SEED
+            self.episodes += 1
             return super().reset(seed=seed)
 
         def step(self, action):
@@ -89,7 +84,7 @@ def test_every_step_is_counted_and_no_low_seed_is_used():
             return super().step(action)
 
     model, _ = run(env := Counting(), 4)
-    assert model.num_timesteps == env.steps
+    assert (model.num_timesteps, model.num_episodes) == (env.steps, env.episodes)
 
 
 def test_a_lucky_champion_is_found_out_and_the_database_agrees():

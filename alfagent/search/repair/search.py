@@ -1,17 +1,27 @@
 """One line of descent. Each generation keeps the patches that save more episodes than they lose."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from alfagent.genome import BIAS, INPUT, OUTPUT, Genome, Layer
-from alfagent.policies.network import Doubles
-from alfagent.records import ONLY_SPECIES, Individual, SpeciesCensus, State, Trajectory
-from alfagent.search.alf.breeder import Breeder
+from alfagent.records import (
+    ONLY_SPECIES,
+    Component,
+    Individual,
+    Offspring,
+    Result,
+    SpeciesCensus,
+    Trajectory,
+)
+from alfagent.search.alf.emitter import variation_for
 from alfagent.search.alf.variation import pick
+from alfagent.search.base import Problem
+from alfagent.search.births import Births
 from alfagent.search.frontier.steering import Steering, steer
+from alfagent.search.population import Census
 from alfagent.search.pruning import renumbered, without_dead_ends
 from alfagent.search.repair.evaluator import BankEvaluator
 from alfagent.search.repair.patches import Designer, Mend
@@ -28,66 +38,57 @@ FINALISTS, MIN_CERTAINTY = 24, 0.45  # one saved episode and no lost one is just
 REMOVAL_SHARE = 0.05  # of the detectors, tried in each generation
 
 
-class Repair:
+class RepairSearch:
     def __init__(
-        self, breeder: Breeder, evaluator: BankEvaluator, useful_actions: Doubles | None
+        self, problem: Problem, evaluator: BankEvaluator, founders: Sequence[Individual]
     ) -> None:
-        self._breeder, self._evaluator, self._rollouts = breeder, evaluator, evaluator.rollouts
-        self._useful_actions = useful_actions
-        self._steering = Steering(self._rollouts.heads, useful_actions)
-        self.members: list[Individual] = []
-        self._probation = Probation(self._rollouts)
+        self._variation, self._useful_actions = variation_for(problem), problem.useful_actions
+        self._evaluator, self._rollouts, self._founders = evaluator, evaluator.rollouts, founders
+        self._steering = Steering(self._rollouts.heads, problem.useful_actions)
+        interface = problem.interface
+        self._probation = Probation(self._rollouts, interface.n_inputs, interface.n_outputs)
+        self.survivors: list[Individual] = []
+        self.components: dict[str, Component] = {"probation": self._probation}
 
     @property
-    def favourite(self) -> Individual | None:
-        return self._evaluator.leader
+    def favourite(self) -> Individual:
+        return self.survivors[0]
 
-    def ask(self, rng: Generator, immigrants: list[Individual]) -> list[Individual]:
-        if leader := self._evaluator.leader:
-            self.members = [self._successor(leader, rng)]
-        else:
-            self.members = immigrants[:1] or [self._founder(rng)]
-        self.members[0].species = ONLY_SPECIES
-        return self.members
+    def ask(self, births: Births, rng: Generator) -> list[Individual]:
+        if not self.survivors:
+            return list(self._founders[:1]) or [births.add(Offspring(self._founder(rng)), "init")]
+        successor = self._successor(self.survivors[0], rng)
+        return [births.add(successor, "repair")] if successor else self.survivors
 
-    def tell(self, rng: Generator) -> list[SpeciesCensus]:
-        return [SpeciesCensus(ONLY_SPECIES, 1, self.members[0].fitness)]
+    def tell(self, births: Births, results: list[Result], rng: Generator) -> Census:
+        self.survivors = [leader := results[0].individual.in_species(ONLY_SPECIES)]
+        born = self.survivors if births.individuals else []
+        return Census(list(born), [leader], [SpeciesCensus(ONLY_SPECIES, 1, leader.fitness)])
 
-    def metrics(self) -> dict[str, float]:
-        return {}
-
-    def state(self) -> State:
-        return self._probation.state()
-
-    def restore(self, state: State, individuals: Mapping[int, Individual]) -> None:
-        assert self._evaluator.leader is not None
-        self._probation.restore(state, self._evaluator.leader.genome)
-
-    def _founder(self, rng: Generator) -> Individual:
+    def _founder(self, rng: Generator) -> Genome:
         """It always takes the first useful action, so all that it does otherwise has a reason."""
         if self._useful_actions is None:
-            return self._breeder.newcomer(rng)
-        shape = self._breeder.variation
+            return self._variation.minimal(rng)
+        shape = self._variation
         layers = [Layer(1 + shape.n_inputs), Layer(shape.n_outputs)]
         idle = self._rollouts.network(Genome.unconnected(layers))
         matrix = np.zeros((shape.n_outputs, 1 + shape.n_inputs))
         nothing = np.zeros((1, shape.n_inputs), np.float32)
         matrix[:, BIAS] = steer(idle, nothing, 0, self._useful_actions[0], 1.0)
-        genome = Genome.from_matrices(layers, {(INPUT, OUTPUT): matrix})
-        return self._breeder.adopt(genome, (), ("init",))
+        return Genome.from_matrices(layers, {(INPUT, OUTPUT): matrix})
 
-    def _successor(self, leader: Individual, rng: Generator) -> Individual:
+    def _successor(self, leader: Individual, rng: Generator) -> Offspring | None:
         genome, banks = leader.genome, self._evaluator.banks
         designer = Designer(genome, self._rollouts.heads, self._steering, banks.design)
         trials = [each for each in self._search(designer, rng) if each.certainty > MIN_CERTAINTY]
         trials.sort(key=lambda trial: trial.certainty, reverse=True)
         new = [trial.patch for trial in trials[:FINALISTS]] + designer.removals(REMOVAL_SHARE, rng)
         if not (patches := self._probation.review(new, genome, banks.check, rng)):
-            return leader
+            return None
         for patch in patches:
             genome = patch.applied_to(genome)
         operators = tuple(sorted({"repair" if each.growth > 0 else "prune" for each in patches}))
-        return self._breeder.adopt(renumbered(without_dead_ends(genome)), [leader], operators)
+        return Offspring(renumbered(without_dead_ends(genome)), [leader], operators)
 
     def _search(self, designer: Designer, rng: Generator) -> Iterator[Trial]:
         """Mends that save the episode that they were designed for, tried on the rest."""
