@@ -105,7 +105,7 @@ class Plugin:
     def wrap_for_rendering(
         self, env: Env, render_steps: Callable[[Env, Env], Env], overlay: bool
     ) -> Env:
-        """`render_steps(stepped, drawn)` wraps `stepped` to show a picture of `drawn` at each step."""
+        """`render_steps(stepped, drawn)` wraps `stepped` to render `drawn` at each step."""
         return render_steps(env, env)
 
 

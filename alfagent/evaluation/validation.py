@@ -1,8 +1,8 @@
 """Choosing and measuring the champion where episodes vary.
 
 The champion has two sets of episodes. Challengers play the seeds of its *validation* set, so that
-set takes part in the choice and is biased upward. The *held-out* set has no part in any comparison, and
-gives `best_fitness`. The task is solved when both sets clear the goal.
+set takes part in the choice and is biased upward. The *held-out* set has no part in any
+comparison, and gives `best_fitness`. The task is solved when both sets clear the goal.
 """
 
 import statistics

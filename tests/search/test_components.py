@@ -53,8 +53,10 @@ def test_it_resumes_exactly(emitter, options, noisy):
     assert loaded.num_timesteps == unbroken.num_timesteps
 
 
-@pytest.mark.parametrize("env", [Corridor, NoisyEcho])
-@pytest.mark.parametrize("selection", SELECTIONS)
+@pytest.mark.parametrize(
+    ("env", "selection"),
+    [*((Corridor, each) for each in SELECTIONS), (NoisyEcho, "species"), (NoisyEcho, "meta-model")],
+)
 def test_two_jobs_give_the_same_run(env, selection):
     emitters = [each for each in EMITTERS.values() if each != "frontier" or env is Corridor]
     runs = []

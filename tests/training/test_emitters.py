@@ -8,7 +8,9 @@ from toy_envs import Corridor, Echo, NoisyEcho, Ramp, learner
 
 from alfagent import ALF, ALFConfig, Emitter, Offspring, Tournament
 from alfagent.errors import InputError
+from alfagent.records import Individual
 from alfagent.report import write_report
+from alfagent.search.scheduler import Scheduler
 from alfagent.storage import LineageDB
 from alfagent.training.emitters import Traits, default_emitters
 
@@ -67,15 +69,24 @@ class Nudge(Emitter):
         return [Offspring(p.genome.with_weights(weights), [p]) for p, weights in noisy]
 
 
-def test_the_emitter_that_gains_gets_more_and_the_other_keeps_a_floor():
+def test_the_emitter_that_gains_gets_more_offspring():
     seen, emitters = [], [Nudge("wild", 100), Nudge("gentle", 0.05)]
     model = learner(Ramp, emitters=emitters, selection=MuPlusLambda(1, 40))
     model.learn(25, lambda variables, _: seen.append(variables["generation"]))
     assert seen[0].metrics["wild/share"] == 0.5
-    assert 0.09 < min(each.metrics["wild/share"] for each in seen) < 0.2
+    assert min(each.metrics["wild/share"] for each in seen) < 1 / 3
     for before, generation in itertools.pairwise(seen):
         wild = np.mean([each.operators == ("wild",) for each in generation.born])
         assert wild == pytest.approx(before.metrics["wild/share"], abs=1 / 40)
+
+
+def test_an_emitter_that_never_gains_keeps_about_a_tenth():
+    scheduler = Scheduler([Nudge("wild", 100), Nudge("gentle", 0.05)])
+    child = Individual(0, 0, learner(Ramp).policy.genome, fitness=1.0, score=1.0)
+    for _ in range(100):
+        scheduler.update("gentle", [child], best_survivor=0.0)
+        scheduler.update("wild", [child], best_survivor=2.0)
+    assert scheduler.shares() == pytest.approx({"wild": 0.1, "gentle": 0.9}, abs=0.01)
 
 
 @pytest.mark.parametrize(

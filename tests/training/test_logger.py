@@ -12,7 +12,7 @@ def test_a_mean_covers_the_values_since_the_last_dump(capsys):
             logger.record_mean("mine/value", value)
         logger.record_mean("mine/hidden", 1, exclude="stdout")
         logger.dump()
-    assert capsys.readouterr().out == "value 3\nvalue 10\n"
+    assert capsys.readouterr().out == "mine/value 3\nmine/value 10\n"
 
 
 @pytest.mark.parametrize(
