@@ -122,6 +122,8 @@ def _translate(policy: Policy) -> _Graph:
 def _activate(graph: _Graph, activation: Activation, sums: Tensor) -> Tensor:
     if activation == Activation.STEP:
         return graph.op("Greater", sums, 0.0)
+    if activation == Activation.RELU:
+        return graph.op("Max", sums, 0.0)
     if activation == Activation.TANH:
         return graph.op("Tanh", sums)
     decay = graph.op("Exp", graph.op("Mul", sums, -SIGMOID_SLOPE))

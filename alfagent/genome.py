@@ -31,6 +31,7 @@ class Activation(IntEnum):
     SIGMOID = 0  # the paper's equation 12
     TANH = 1
     STEP = 2  # 1 above zero, otherwise exactly 0
+    RELU = 3
 
 
 class Layer(NamedTuple):

@@ -101,6 +101,8 @@ def _wire(
 def activate(activation: int, total: float) -> float:
     if activation == Activation.STEP:
         return 1.0 if total > 0 else 0.0
+    if activation == Activation.RELU:
+        return max(total, 0.0)
     if activation == Activation.TANH:
         return math.tanh(total)
     return 2 / (1 + math.exp(-SIGMOID_SLOPE * total)) - 1  # equation 12
