@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from alfagent.cli.options import noop_option, sticky_option, takes_agent
+from alfagent.cli.options import noop_option, random_enemies_option, sticky_option, takes_agent
 
 if TYPE_CHECKING:
     from alfagent import ALF
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="The first episode's seed.")
 @noop_option
 @sticky_option
+@random_enemies_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def evaluate(
     model: ALF,
@@ -27,6 +28,7 @@ def evaluate(
     seed: int,
     noop_max: int | None,
     sticky: float | None,
+    random_enemies: bool | None,
     as_json: bool,
 ) -> None:
     """Score AGENT, a saved file or the id of a genome in the database."""
@@ -35,7 +37,11 @@ def evaluate(
     from alfagent import assessment
     from alfagent.envs.plugins import plugin_for
 
-    conditions = {"noop_max": noop_max, "sticky_action_prob": sticky}
+    conditions = {
+        "noop_max": noop_max,
+        "sticky_action_prob": sticky,
+        "random_enemies": random_enemies,
+    }
     result = plugin_for(model.env_id).assess(
         model, episodes=episodes, first_seed=seed, **conditions
     )

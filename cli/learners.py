@@ -28,6 +28,8 @@ class Settings(NamedTuple):
     threshold: float | None
     noop_max: int | None
     sticky: float | None
+    random_enemies: bool | None
+    observation: str | None
     motion: bool | None
 
     def learner(self, env: Any, jobs: int, db: str) -> ALF:
@@ -47,17 +49,31 @@ class Settings(NamedTuple):
 
     def mario_options(self, env_id: str) -> dict[str, Any]:
         """Arguments of `make_mario`. There are none if the id alone describes the environment."""
-        if not (self.noop_max or self.sticky or self.motion):
+        is_noisy = bool(self.noop_max or self.sticky)
+        if not (is_noisy or self.random_enemies or self.observation or self.motion):
             return {}
         if plugin_for(env_id) is GYMNASIUM:
             if not _may_be_registered(env_id):
                 raise unknown_id(env_id)
-            raise click.UsageError("--noop-max, --sticky and --motion are for Mario stages only.")
-        return {
+            raise click.UsageError(
+                "--noop-max, --sticky, --random-enemies, --observation and --motion are for Mario "
+                "stages only."
+            )
+        random_enemies = is_noisy if self.random_enemies is None else self.random_enemies
+        options = {
             "noop_max": self.noop_max or 0,
             "sticky_action_prob": self.sticky or 0.0,
-            "motion": self.motion is not False,
+            "random_enemies": random_enemies,
         }
+        default_view = "detailed" if is_noisy and self.motion is None else "tiles"
+        if (self.observation or default_view) == "tiles":
+            motion = is_noisy or random_enemies if self.motion is None else self.motion
+            return options | {"motion": motion}
+        if self.motion is not None:
+            raise click.UsageError("--motion and --no-motion are for --observation tiles only.")
+        from alfagent.mario import PAD_MOVEMENT  # here, so that other tasks do not load nes-py
+
+        return options | {"observation": "detailed", "actions": PAD_MOVEMENT}
 
 
 class _Placeholder(gym.Env[Any, Any]):

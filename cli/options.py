@@ -21,6 +21,11 @@ sticky_option = click.option(
     type=click.FloatRange(0, 1),
     help="Mario: the chance, each frame, that the last frame's buttons stay.",
 )
+random_enemies_option = click.option(
+    "--random-enemies/--no-random-enemies",
+    default=None,
+    help="Mario: draw the game's random state from the episode's seed.",
+)
 
 
 def takes_agent(command: Command) -> Command:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from alfagent.cli.lineage import db_option
-from alfagent.cli.options import noop_option, sticky_option
+from alfagent.cli.options import noop_option, random_enemies_option, sticky_option
 from alfagent.cli.output import print_rows, printable
 from alfagent.cli.status import INTERRUPTED
 from alfagent.runtime.interrupts import check_interrupt, interrupts_deferred
@@ -51,10 +51,16 @@ SELECTIONS = ("alf", "tournament", "meta-model")
 @click.option("--threshold", type=float, help="The mean return that solves the task.")
 @noop_option
 @sticky_option
+@random_enemies_option
+@click.option(
+    "--observation",
+    type=click.Choice(["tiles", "detailed"], case_sensitive=False),
+    help="Mario: what the agent sees.  [default: detailed with --noop-max or --sticky]",
+)
 @click.option(
     "--motion/--no-motion",
     default=None,
-    help="Mario: inputs for speed and footing.  [default: when perturbed]",
+    help="Mario: the tiles view, with or without inputs for speed and footing.",
 )
 def train(
     env_ids: tuple[str, ...],

@@ -15,6 +15,7 @@ from alfagent.errors import InputError
 type Options = dict[str, Any]
 
 _MODULES = {"mario": "alfagent.mario.plugin"}  # by a part of the id, in lower case
+_PERTURBATIONS = ("noop_max", "sticky_action_prob", "random_enemies")
 DEFAULT_FPS = 30
 
 
@@ -33,7 +34,7 @@ class ReportStyle(NamedTuple):
     success_bonus: float
     unit: str
     bin_width: int  # of the map of failures, in those units
-    view: GridView
+    view: GridView | None
     action_names: tuple[str, ...]
 
 
@@ -86,6 +87,10 @@ class Plugin:
         """Further options that make a worker's copy like this one."""
         return {}
 
+    def network_style(self, options: Mapping[str, Any]) -> ReportStyle | None:
+        """`report_style`, with the view and the action names of an agent that has these options."""
+        return self.report_style
+
     def assess(self, model: Any, **conditions: Any) -> Assessment | None:
         """None if there is no test beyond the mean return."""
         self.check_overrides(conditions)
@@ -96,8 +101,10 @@ class Plugin:
         return True
 
     def check_overrides(self, overrides: Mapping[str, Any]) -> None:
-        if any(overrides.get(name) is not None for name in ("noop_max", "sticky_action_prob")):
-            raise InputError("Idle starts and sticky actions are for Mario stages only.")
+        if any(overrides.get(name) is not None for name in _PERTURBATIONS):
+            raise InputError(
+                "Idle starts, sticky actions and random enemies are for Mario stages only."
+            )
 
     def fps(self, env: Env) -> float:
         return env.metadata.get("render_fps") or DEFAULT_FPS

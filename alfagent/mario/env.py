@@ -13,16 +13,15 @@ from gymnasium.envs.registration import EnvSpec
 from alfagent.config import check_choice
 from alfagent.errors import InputError
 from alfagent.genome import Floats
-from alfagent.mario import memory, rules, simulator
+from alfagent.mario import controller, memory, rules, simulator, views
+from alfagent.mario.controller import RUNNING_MOVES, WALKING_MOVES, Actions
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram
 from alfagent.mario.rules import EPISODE_STATE, STALLED, EpisodeState
-from alfagent.mario.settings import DEFAULT_PATIENCE, Settings
+from alfagent.mario.settings import Settings
 from alfagent.mario.simulator import GAME_SIZE, Game, Simulator
 from alfagent.mario.stages import NAMESPACE, PLAYABLE_IDS, Stage, stage_of
-from alfagent.mario.tiles import observe
 from alfagent.nes import RAM_SIZE, CoreUnavailableError
-from alfagent.policies.network import Doubles
 
 BACKENDS = ("auto", "headless", "nes-py")
 RENDER_MODES = ["human", "rgb_array"]
@@ -45,8 +44,13 @@ class MarioEnv(gym.Env[Floats, Any]):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.observation_space = gym.spaces.Box(-1, 1, (settings.n_inputs,), np.float32)
-        self.action_space = gym.spaces.MultiBinary(len(rules.BUTTONS))
-        self.useful_actions = rules.WALKING_ACTIONS if settings.perturbed else rules.RUNNING_ACTIONS
+        self.action_table = controller.action_table(settings.actions)
+        if settings.actions:
+            self.action_space = gym.spaces.Discrete(len(settings.actions))
+        else:
+            self.action_space = gym.spaces.MultiBinary(len(controller.BUTTONS))
+        moves = WALKING_MOVES if settings.perturbed else RUNNING_MOVES
+        self.useful_actions = controller.useful_actions(moves, self.action_table)
         self._status: int | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
@@ -57,11 +61,9 @@ class MarioEnv(gym.Env[Floats, Any]):
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, Info]:
         if self._status != PLAYING:
             raise gym.error.ResetNeeded("No episode is under way. Call reset() first.")
-        pressed = np.array(action, np.float64)
-        if pressed.shape != self.action_space.shape:
-            raise InputError(f"An action is a 0 or 1 for each of {rules.BUTTONS}, not {action!r}.")
+        buttons = controller.checked_buttons(action, self.action_table)
         observation = np.empty(self.settings.n_inputs, np.float32)
-        reward, status = self._advance(pressed, observation)
+        reward, status = self._advance(buttons, observation)
         self._status = status
         return observation, reward, status in (DIED, CLEARED), status == STALLED, self._info()
 
@@ -70,7 +72,7 @@ class MarioEnv(gym.Env[Floats, Any]):
 
     def _observe(self) -> Floats:
         observation = np.empty(self.settings.n_inputs, np.float32)
-        observe(self.ram, observation)
+        views.observe(self.ram, self._episode, observation)
         return observation
 
     def _info(self) -> Info:
@@ -83,17 +85,16 @@ class MarioEnv(gym.Env[Floats, Any]):
     def _restart(self, seed: int | None) -> None:
         raise NotImplementedError
 
-    def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
+    def _advance(self, buttons: int, observation: Floats) -> tuple[float, int]:
         raise NotImplementedError
 
 
 class HeadlessMario(MarioEnv):
     """The backend that runs the recompiled ROM. It renders nothing, and supports snapshots."""
 
-    repairable = True
-
     def __init__(self, stage: Stage, settings: Settings) -> None:
         super().__init__(settings)
+        self.repairable = not settings.detailed and settings.actions is None
         self.simulator = Simulator(stage, settings)
         self._attach(np.zeros(GAME_SIZE, np.uint8))
 
@@ -121,8 +122,8 @@ class HeadlessMario(MarioEnv):
         gym.Env.reset(self, seed=seed)
         self.simulator.reset(self._game, self.np_random)
 
-    def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
-        return simulator.step(self._core, self._game, self._episode, action, observation)
+    def _advance(self, buttons: int, observation: Floats) -> tuple[float, int]:
+        return simulator.step(self._core, self._game, self._episode, buttons, observation)
 
 
 class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
@@ -150,21 +151,19 @@ class NesPyMario(MarioEnv, gym.Wrapper[Floats, Any, Any, Any]):
 
     def _restart(self, seed: int | None) -> None:
         self.env.reset(seed=seed)
-        for _ in range(self.settings.start_episode(self._episode, self.np_random)):
+        for _ in range(self.settings.start_episode(self.ram, self._episode, self.np_random)):
             self.env.step(0)
-        rules.begin(self.ram, self._episode)
+        views.begin(self.ram, self._episode)
         self._update_window()
 
-    def _advance(self, action: Doubles, observation: Floats) -> tuple[float, int]:
-        buttons = rules.buttons_of(action)
+    def _advance(self, buttons: int, observation: Floats) -> tuple[float, int]:
         for _ in range(self.settings.frame_skip):
             _, _, ended, _, info = self.env.step(rules.press(self._episode, buttons))
             if ended:
                 break
         self._update_window()
-        observe(self.ram, observation)
         status = CLEARED if info["flag_get"] else DIED if ended else PLAYING
-        return rules.finish_step(self.ram, self._episode, status)
+        return views.finish_step(self.ram, self._episode, status, buttons, observation)
 
     def _update_window(self) -> None:
         if self.render_mode == "human":  # Gymnasium's windows update themselves; nes-py's do not
@@ -175,39 +174,49 @@ def make_mario(
     env_id: str,
     *,
     backend: str = "auto",
+    observation: str = "tiles",
+    actions: Actions | None = None,
     frame_skip: int = 4,
     noop_max: int = 0,
     sticky_action_prob: float = 0.0,
+    random_enemies: bool = False,
     motion: bool = False,
-    patience: int = DEFAULT_PATIENCE,
+    patience: int | None = None,
     render_mode: str | None = None,
 ) -> MarioEnv:
-    """One stage, with an observation of 80 tile values, six buttons, and a reward for progress.
+    """One stage, with an observation read from RAM and a reward for progress.
 
     Args:
         env_id: a stage of gym-super-mario-bros, such as "SuperMarioBros-4-2-v0".
         backend: "headless", "nes-py", or "auto" for headless unless a picture is asked for.
+        observation: "tiles" for 80 values, or "detailed" for a large and sparse view.
+        actions: None for six buttons, or a list of lists of button names to choose from, such as
+            `PAD_MOVEMENT` or gym-super-mario-bros's `SIMPLE_MOVEMENT`.
         frame_skip: the frames for which an action is held.
         noop_max: start with 1 to this many idle frames.
         sticky_action_prob: the chance, on each frame, that the last frame's buttons stay.
-        motion: add four inputs: horizontal and vertical speed, on the ground, and A held.
+        random_enemies: draw the game's random state and frame counter from the episode's seed.
+        motion: add four inputs to the tiles: both speeds, on the ground, and A held.
         patience: truncate the episode after this many frames without progress, which is a new
-            furthest point or standing higher than before.
+            furthest point or standing higher than before. By default 120, or 400 for "detailed".
         render_mode: "human" or "rgb_array".
     """
     env_id = str(env_id).removeprefix(NAMESPACE)
     stage = stage_of(env_id)
     settings = Settings(
+        observation=observation,
+        actions=actions,
         frame_skip=frame_skip,
         noop_max=noop_max,
         sticky_action_prob=sticky_action_prob,
+        random_enemies=random_enemies,
         motion=motion,
         patience=patience,
     )
     env = _on_backend(stage, settings, backend, render_mode)
     arguments = {"env_id": env_id, "backend": backend, "render_mode": render_mode}
     env.unwrapped.spec = dataclasses.replace(
-        gym.spec(NAMESPACE + env_id), kwargs=arguments | dataclasses.asdict(settings)
+        gym.spec(NAMESPACE + env_id), kwargs=arguments | settings.options()
     )
     return env
 

@@ -1,13 +1,12 @@
 """All that the generic code needs to know about Mario."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from alfagent.envs.capabilities import Env
 from alfagent.envs.plugins import Assessment, GridView, Options, Plugin, ReportStyle
-from alfagent.mario import rules, tiles
+from alfagent.mario import controller, rules, tiles
 from alfagent.mario.assessment import clears_on_nes_py, score_mario
 from alfagent.mario.env import CONSOLE_FPS, HeadlessMario, MarioEnv, NesPyMario, make_mario
 from alfagent.mario.overlay import Overlay
@@ -15,13 +14,19 @@ from alfagent.mario.settings import Settings
 from alfagent.mario.stages import NAMESPACE, PLAYABLE_IDS, is_mario_id, stage_of
 from alfagent.nes import CoreUnavailableError, load_core
 
-_AGENT_SETTINGS = ("frame_skip", "motion")  # a network is built around these
+_AGENT_SETTINGS = (
+    "observation",
+    "actions",
+    "frame_skip",
+    "motion",
+)  # a network is built around these
 _BLOCK = 16  # pixels
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}  # a chart has little room for names
 
 
 class MarioPlugin(Plugin):
     verifier = "nes-py"
-    report_style = ReportStyle(
+    report_style: ReportStyle = ReportStyle(
         success_bonus=rules.CLEAR_BONUS,
         unit="pixels",
         bin_width=_BLOCK,
@@ -31,7 +36,7 @@ class MarioPlugin(Plugin):
             tiles.COLUMNS,
             (tiles.BLOCKS_ABOVE, tiles.BLOCKS_BEHIND),
         ),
-        action_names=tuple(rules.BUTTONS),
+        action_names=controller.BUTTONS,
     )
 
     def owns(self, env_id: str) -> bool:
@@ -47,7 +52,7 @@ class MarioPlugin(Plugin):
         )
 
     def checked(self, options: Mapping[str, Any]) -> Options:
-        return dataclasses.asdict(Settings(**options))
+        return Settings(**options).options()
 
     def make(self, env_id: str, **options: Any) -> Env:
         return make_mario(env_id, **options)
@@ -59,11 +64,20 @@ class MarioPlugin(Plugin):
     def describe(self, env: Env) -> tuple[str, Options] | None:
         """What `make_mario` returns is fixed by its arguments. A subclass or wrapper may not be."""
         if isinstance(env, MarioEnv) and type(env) in (HeadlessMario, NesPyMario) and env.spec:
-            return env.spec.id.removeprefix(NAMESPACE), dataclasses.asdict(env.settings)
+            return env.spec.id.removeprefix(NAMESPACE), env.settings.options()
         return None
 
     def copy_options(self, env: Env) -> Options:
         return {"backend": "headless" if isinstance(env, HeadlessMario) else "nes-py"}
+
+    def network_style(self, options: Mapping[str, Any]) -> ReportStyle | None:
+        style, settings = self.report_style, Settings(**options)
+        if settings.detailed:
+            style = style._replace(view=None)
+        if settings.actions:
+            names = (" ".join(_ARROWS.get(key, key) for key in each) for each in settings.actions)
+            style = style._replace(action_names=tuple(name or "NOOP" for name in names))
+        return style
 
     def assess(self, model: Any, **conditions: Any) -> Assessment | None:
         if isinstance(env := model.get_env(), MarioEnv):

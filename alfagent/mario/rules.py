@@ -1,4 +1,4 @@
-"""The rules of an episode: buttons, reward, termination and places. Both backends use them."""
+"""The rules of an episode: sticky actions, reward, termination and places, for both backends."""
 
 from typing import Any
 
@@ -7,27 +7,9 @@ import numpy as np
 from alfagent.mario import memory
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram, block_at, word, x_of, y_of
-from alfagent.policies.network import Doubles
+from alfagent.mario.movement import MOVEMENT_FIELDS
 from alfagent.records import NO_PLACE
 from alfagent.runtime.jit import kernel
-
-BUTTONS = ("up", "down", "left", "right", "A", "B")
-_BUTTON_BITS = (0x10, 0x20, 0x40, 0x80, 0x01, 0x02)
-
-
-def _actions(moves: list[str]) -> Doubles:
-    """Target actions for frontier search, of shape (len(moves), 6).
-
-    A move that is listed more often is drawn more often. Up is never needed, so it is NaN.
-    """
-    return np.array([[np.nan] + [key in move.split() for key in BUTTONS[1:]] for move in moves])
-
-
-_RUNS = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
-RUNNING_ACTIONS = _actions([*_RUNS, "right", "down"])
-# Under perturbation walking is safer, because a running jump lands outside the observation.
-_WALKS = 4 * ["right"] + 6 * ["right A"] + 2 * ["left", "", "right B", "right B A"]
-WALKING_ACTIONS = _actions([*_WALKS, "left A", "A", "down"])
 
 STALLED = 3  # beside PLAYING, DIED and CLEARED
 CLEAR_BONUS = 10_000  # more than any distance, since a pipe can be a short cut
@@ -53,7 +35,11 @@ EPISODE_STATE = np.dtype(
         ("behind", np.int64),  # pixels from the furthest point reached in this area
         ("areas", np.int32, _MAX_AREAS),
         ("furthest", np.int32, _MAX_AREAS),
-    ]
+        *MOVEMENT_FIELDS,
+        ("detailed", np.bool_),  # the view
+        ("chosen", np.uint8),  # the buttons of the last action, for the detailed view
+    ],
+    align=True,
 )
 type EpisodeState = Any  # one record of dtype EPISODE_STATE
 
@@ -63,15 +49,6 @@ def begin(ram: Ram, episode: EpisodeState) -> None:
     """Record the stage and the score at the start of an episode."""
     episode["stage"] = word(ram, memory.WORLD, memory.STAGE)
     episode["score"] = _score(ram, episode)
-
-
-@kernel
-def buttons_of(action: Doubles) -> int:
-    """The controller's byte for an action of shape (6,)."""
-    buttons = 0
-    for i, bit in enumerate(_BUTTON_BITS):
-        buttons |= bit if action[i] > 0 else 0
-    return buttons
 
 
 @kernel

@@ -8,12 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from alfagent.genome import Floats
-from alfagent.mario import rules
+from alfagent.mario import rules, views
+from alfagent.mario.controller import ActionTable, action_table, buttons_of
 from alfagent.mario.headless import CLEARED, PLAYING, boot, step_frame
 from alfagent.mario.rules import EPISODE_STATE, EpisodeState
 from alfagent.mario.settings import Settings
 from alfagent.mario.stages import Stage
-from alfagent.mario.tiles import observe
 from alfagent.nes import CONSOLE_SIZE, Console, load_core
 from alfagent.policies.network import Doubles, Network, act
 from alfagent.records import SNAPSHOT_INTERVAL, Trajectory
@@ -45,12 +45,16 @@ class Simulator:
     def core(self) -> int:
         return _powered_on(self.stage)[0]
 
+    @functools.cached_property
+    def action_table(self) -> ActionTable:
+        return action_table(self.settings.actions)
+
     def reset(self, game: Game, rng: Generator) -> None:
         core, game[:CONSOLE_SIZE] = _powered_on(self.stage)
         episode = episode_state_of(game)
-        for _ in range(self.settings.start_episode(episode, rng)):
+        for _ in range(self.settings.start_episode(game, episode, rng)):
             step_frame(core, game, 0)
-        rules.begin(game, episode)
+        views.begin(game, episode)
 
     def start(self, seed: int) -> Game:
         """The snapshot after `reset(seed=seed)`."""
@@ -62,26 +66,25 @@ class Simulator:
         self, snapshot: Game, network: Network, values: Floats, max_steps: int, enough: float
     ) -> Trajectory:
         """Play from `snapshot` until the episode ends or its return reaches `enough`."""
-        game = snapshot.copy()
+        game, table = snapshot.copy(), self.action_table
         max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
         inputs, places, actions, rewards, snapshots, status = _play(
-            self.core, game, episode_state_of(game), network, values, max_steps, enough
+            self.core, game, episode_state_of(game), table, network, values, max_steps, enough
         )
         return Trajectory(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
 
 
 @kernel
 def step(
-    core: int, game: Game, episode: EpisodeState, action: Doubles, inputs: Floats
+    core: int, game: Game, episode: EpisodeState, buttons: int, inputs: Floats
 ) -> tuple[float, int]:
-    """Take one step and write the next observation into `inputs`. Returns reward and status."""
-    buttons, status = rules.buttons_of(action), PLAYING
+    """Hold the controller's byte for a step, and fill `inputs`. Returns reward and status."""
+    status = PLAYING
     for _ in range(episode["frame_skip"]):
         status = step_frame(core, game, rules.press(episode, buttons))
         if status != PLAYING:
             break
-    observe(game, inputs)
-    return rules.finish_step(game, episode, status)
+    return views.finish_step(game, episode, status, buttons, inputs)
 
 
 @kernel
@@ -89,6 +92,7 @@ def _play(
     core: int,
     game: Game,
     episode: EpisodeState,
+    table: ActionTable,
     network: Network,
     values: Floats,
     max_steps: int,
@@ -96,9 +100,9 @@ def _play(
 ) -> tuple[Floats, NDArray[np.int64], Doubles, Doubles, Game, int]:
     inputs = np.empty((max_steps + 1, network.n_inputs), np.float32)
     places, rewards = np.empty(max_steps, np.int64), np.empty(max_steps, np.float64)
-    actions = np.empty((max_steps, len(rules.BUTTONS)), np.float64)
+    actions = np.empty((max_steps, len(network.heads)), np.float64)
     snapshots = np.empty((max_steps // SNAPSHOT_INTERVAL + 1, GAME_SIZE), np.uint8)
-    observe(game, inputs[0])
+    views.observe(game, episode, inputs[0])
     n, n_snapshots, gained, status = 0, 0, 0.0, PLAYING
     while status == PLAYING and n < max_steps and gained < enough:
         if n % SNAPSHOT_INTERVAL == 0:
@@ -108,7 +112,8 @@ def _play(
             n_snapshots += 1
         places[n] = rules.place_of(game, episode["behind"])
         act(network, values, inputs[n], actions[n])
-        rewards[n], status = step(core, game, episode, actions[n], inputs[n + 1])
+        buttons = buttons_of(actions[n], table)
+        rewards[n], status = step(core, game, episode, buttons, inputs[n + 1])
         gained += rewards[n]
         n += 1
     played = inputs[:n].copy(), places[:n].copy(), actions[:n].copy(), rewards[:n].copy()

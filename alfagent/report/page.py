@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import matplotlib.style
 
+from alfagent.envs.plugins import plugin_for
 from alfagent.report import charts
 from alfagent.report.history import History
 from alfagent.report.network import MAX_DRAWN, network_chart
@@ -23,18 +24,19 @@ def render_page(lineage: LineageDB, run: str) -> str:
     history = History(lineage, run)
     gains, deaths = history.largest_gains(_GAINS_LISTED), history.deaths()
     champion = lineage.load_genome(history.champion.id)
+    settings = lineage.settings(run)
+    style = history.style and plugin_for(history.run.env_id).network_style(settings["env_kwargs"])
     with matplotlib.style.context(["default", STYLE]):
         figures = {
             "fitness": charts.fitness_chart(history),
             "deaths": deaths and charts.deaths_chart(deaths),
             "ancestry": charts.ancestry_chart(history, gains),
-            "network": network_chart(champion, style=history.style),
+            "network": network_chart(champion, style=style),
             "size": charts.size_chart(history),
             "species": charts.species_chart(history),
             "metrics": charts.metrics_chart(history.metrics()),
         }
         svgs = {name: figure and inline_svg(figure) for name, figure in figures.items()}
-    settings = lineage.settings(run)
     del settings["interface"]  # arrays, which say nothing to a reader
     emitters, goal = settings.pop("emitters", []), settings.pop("goal", None)
     (stored,) = lineage.sql("SELECT versions FROM runs WHERE name = ?", (run,))

@@ -27,7 +27,7 @@ def ram():
 @pytest.fixture
 def move(ram):
     episode = np.zeros(1, rules.EPISODE_STATE)[0]
-    Settings().start_episode(episode, None)
+    Settings().start_episode(ram, episode, None)
     rules.begin(ram, episode)
 
     def move(x, y=GROUND, status=PLAYING, frames=4):
