@@ -26,7 +26,7 @@ NEAR_SIZE, N_NEAR_GRIDS = 12, 2
 STOMPABLE, UNSTOMPABLE = range(N_NEAR_GRIDS)
 
 # Then Mario's state: the lengths of the one-hot codes in `_describe_mario`, and its flags.
-_CODES = (21, 12, 4, 4, 16, 16, 8, 4, 4, 3, 16)
+_CODES = (25, 15, 4, 4, 16, 16, 8, 4, 4, 3, 16)
 _N_FLAGS = 4 + len(BUTTON_BITS)
 
 _NEAR_START = N_GRIDS * ROWS * COLUMNS
@@ -39,7 +39,7 @@ _PIPE_MOUTHS = [0x10, 0x11, 0x1C, 0x1F, 0x6B, 0x6C]  # other pipes have other id
 _HAMMER_BROTHER, _GOOMBA, _BLOOPER, _LONG_FIRE_BAR, _BOWSER = 0x05, 0x06, 0x07, 0x1F, 0x2D
 _FLATTENED = 4
 _SECOND_SLOT = 0x80  # of an object that takes two
-_FAST_SPIN = 0x38
+_FAST_SPIN = 0x43
 _FACING_LEFT, _FIERY = 2, 2
 
 type Point = tuple[int, int]  # x and y in pixels
@@ -157,7 +157,7 @@ def _speed_of(episode: EpisodeState, slot: int) -> tuple[float, float]:
 def _draw_fire_bar(ram: Ram, inputs: Floats, camera: Camera, slot: int) -> None:
     """From its pivot and angle, since a step may end while the sprite buffer is being refilled."""
     x, y = x_of(ram, 1 + slot), y_of(ram, 1 + slot)
-    if not 0 <= x - camera[2] < SCREEN_WIDTH:  # the game then neither draws nor turns it
+    if not 0 < x - camera[2] < SCREEN_WIDTH:  # the game then neither draws nor turns it
         return
     spin = ram[memory.SPIN_SPEED + slot] / _FAST_SPIN
     pivot = x + FLAME_SIZE // 2, y + FLAME_SIZE // 2
@@ -219,8 +219,8 @@ def _describe_mario(ram: Ram, episode: EpisodeState, inputs: Floats, camera: Cam
     x, y, screen = camera
     waited = episode["frame"] - episode["gain_frame"]
     codes = (
-        np.int8(ram[memory.X_SPEED]) + 42 >> 2,  # he runs at 40
-        np.int8(ram[memory.Y_SPEED]) + 6,
+        np.int8(ram[memory.X_SPEED]) + 50 >> 2,  # he runs at up to 48
+        np.int8(ram[memory.Y_SPEED]) + 7,
         np.int64(ram[memory.Y_SPEED_FRACTION] >> 6),
         np.int64(ram[memory.FOOTING]),
         y >> 4,
