@@ -9,6 +9,8 @@ from toy_envs import STAGE, learner, run_python, start_python
 
 from alfagent import ALF
 from alfagent.cli import cli
+from alfagent.cli.learners import Settings
+from alfagent.mario import PAD_MOVEMENT, make_mario
 from alfagent.storage import LineageDB
 
 SMALL = "--config small.toml --jobs 1 --generations 1"
@@ -59,6 +61,10 @@ def files():
         ("train CartPole-v1 --policy mlp", "MlpPolicy"),
         ("train CartPole-v1 --sticky 0.1", "Mario"),
         (f"train {STAGE} --sticky 1", "sticky_action_prob"),
+        ("train CartPole-v1 --observation tiles", "Mario"),
+        ("train CartPole-v1 --random-enemies", "Mario"),
+        (f"train {STAGE} --observation detailed --motion", "--observation tiles"),
+        ("evaluate agent --random-enemies", "Mario"),
         ("train CartPole-v1 --out small.toml/agent.zip", "Cannot write"),
         ("train CartPole-v1 --out alfagent.db", "database"),
         ("train CartPole-v1 --jobs 1 --scheduler 127.0.0.1:1", "--scheduler"),
@@ -121,6 +127,43 @@ def test_training_resuming_and_evaluating():
 def test_a_mario_agent_is_scored_from_both_starts(mario_agent):
     scores = json.loads(alfagent(f"evaluate {mario_agent} --episodes 3 --json").stdout)
     assert (scores["fixed_start"]["successes"], scores["perturbed"]["episodes"]) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, ("tiles", False, False)),
+        ({"noop_max": 30}, ("detailed", True, False)),
+        ({"sticky": 0.25, "random_enemies": False}, ("detailed", False, False)),
+        ({"sticky": 0.25, "observation": "tiles"}, ("tiles", True, True)),
+        ({"sticky": 0.25, "motion": False}, ("tiles", True, False)),
+        ({"motion": True}, ("tiles", False, True)),
+        ({"observation": "detailed"}, ("detailed", False, False)),
+        ({"random_enemies": True}, ("tiles", True, True)),
+    ],
+)
+def test_perturbations_choose_the_view_unless_it_is_given(given, expected):
+    options = Settings(**dict.fromkeys(Settings._fields) | given).mario_options(STAGE)
+    settings = make_mario(STAGE, **options).settings
+    assert (settings.observation, settings.random_enemies, settings.motion) == expected
+    assert settings.options()["actions"] == (PAD_MOVEMENT if settings.detailed else None)
+
+
+def test_a_detailed_agent_is_evaluated_filmed_and_reported():
+    env = make_mario(
+        STAGE, observation="detailed", actions=PAD_MOVEMENT, random_enemies=True, patience=8
+    )
+    with learner(env, settings={"max_episode_steps": 3}, storage="alfagent.db") as model:
+        model.learn(1).save("agent")
+    fixed, perturbed = alfagent("evaluate agent --episodes 2").stdout.splitlines()
+    assert ("random enemies" in fixed, "random enemies" in perturbed) == (False, True)
+    scores = alfagent("evaluate agent --episodes 2 --no-random-enemies --json").stdout
+    assert json.loads(scores)["perturbed"]["random_enemies"] is False
+    assert "Video" in alfagent("play agent --video film.mp4").stdout
+    alfagent(f"report {STAGE}")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "→ A B" in page
+    assert "the blocks around Mario" not in page
 
 
 def test_several_ids_give_a_table_and_an_agent_each():
