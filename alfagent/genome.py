@@ -24,6 +24,7 @@ type Floats = NDArray[np.float32]
 INPUT, OUTPUT = 0, 255
 MAX_HIDDEN_LAYERS = 32
 MAX_LAYER_SIZE = 0xFFFF
+MAX_CONNECTIONS = 2**24  # 200 MB in memory, which bounds what a compressed genome unpacks to
 BIAS = 0  # the first node of the input layer
 
 
@@ -76,8 +77,9 @@ class Genome:
     ) -> Genome:
         """Build from dense matrices in the layout of `matrix`, keyed by (source, target) layer."""
         genome: Genome = cls.unconnected(layers)
+        genes, weights = [genome.genes], [genome.weights]
         for (source, target), matrix in matrices.items():
-            cells = np.asarray(matrix)
+            cells = np.asarray(matrix, np.float32)
             if not {source, target} <= set(genome.layer_ids):
                 raise InputError(f"The layers are {genome.layer_ids}, not {source} and {target}.")
             if cells.shape != (shape := (genome.layer(target).size, genome.layer(source).size)):
@@ -85,9 +87,12 @@ class Genome:
                     f"The matrix from layer {source} to {target} needs the shape {shape}, not "
                     f"{cells.shape}. The input layer's first column is the bias."
                 )
-            rows, columns = np.nonzero(cells)
-            genes = gene(node(source, columns), node(target, rows))
-            genome = genome.with_cells(genes, cells[rows, columns])
+            connected_genes, connected_weights = _gather(cells, source, target)
+            genes.append(connected_genes)
+            weights.append(connected_weights)
+        all_genes = np.concatenate(genes)
+        order = all_genes.argsort(kind="stable")  # merges the sorted runs in linear time
+        genome = cls(genome.layers, all_genes[order], np.concatenate(weights)[order])
         genome.validate()
         return genome
 
@@ -118,16 +123,12 @@ class Genome:
 
     def links(self) -> list[tuple[int, int]]:
         """The layer connections, as (source, target): the matrices that hold a connection."""
-        layers_only = gene(node(0xFF, 0), node(0xFF, 0))
-        corners = map(split_gene, set((self.genes & layers_only).tolist()))
-        return sorted((split_node(source)[0], split_node(target)[0]) for source, target in corners)
+        return sorted(_links(self.genes))
 
     def matrix(self, source: int, target: int) -> Floats:
         """The dense weights, of shape (target size, source size). Input column 0 is the bias."""
-        (source_layers, columns), (target_layers, rows) = map(split_node, split_gene(self.genes))
-        inside = (source_layers == source) & (target_layers == target)
         matrix = np.zeros((self.layer(target).size, self.layer(source).size), np.float32)
-        matrix[rows[inside], columns[inside]] = self.weights[inside]
+        _scatter(self.genes, self.weights, source, target, matrix)
         return matrix
 
     def matrices(self) -> dict[tuple[int, int], Floats]:
@@ -144,8 +145,8 @@ class Genome:
         """Create, change or (with a zero) delete the cells at these distinct genes."""
         genes, weights = np.asarray(genes, np.int64), np.asarray(weights, np.float32)
         order = genes.argsort()
-        union, old, new = align(self.genes, self.weights, genes[order], weights[order], np.nan)
-        return Genome(self.layers, *without_zeros(union, np.where(np.isnan(new), old, new)))
+        cells = overlay(self.genes, self.weights, genes[order], weights[order])
+        return Genome(self.layers, *without_zeros(*cells))
 
     def with_nodes(self, layer_id: int, count: int, activation: Activation) -> Genome:
         """Add unconnected nodes to a hidden layer. The next free id makes a new layer."""
@@ -166,17 +167,20 @@ class Genome:
             raise InputError(f"A layer has 1 to {MAX_LAYER_SIZE} nodes.")
         if self.genes.ndim != 1 or self.genes.shape != self.weights.shape:
             raise InputError("A genome needs exactly one weight for each connection.")
+        if self.n_connections > MAX_CONNECTIONS:
+            raise InputError(f"A genome has at most {MAX_CONNECTIONS:,} connections.")
         if not (np.isfinite(self.weights).all() and self.weights.all()):
             raise InputError("A genome's weights must be finite and not zero.")
         if (self.genes[1:] <= self.genes[:-1]).any():
             raise InputError("A genome's connections must be distinct and in order.")
-        if ((self.genes < gene(0, node(1, 0))) | (self.genes >= gene(0, node(256, 0)))).any():
+        if self.n_connections and not (
+            gene(0, node(1, 0)) <= self.genes[0] <= self.genes[-1] < gene(0, node(256, 0))
+        ):
             raise InputError("A genome's connections must lead to hidden or output nodes.")
         sizes = np.zeros(OUTPUT + 1, np.int64)
         sizes[self.layer_ids] = [layer.size for layer in self.layers]
-        for layer_ids, indices in map(split_node, split_gene(self.genes)):
-            if (indices >= sizes[layer_ids]).any():
-                raise InputError("A genome connects a node that it does not have.")
+        if not _nodes_exist(self.genes, sizes):
+            raise InputError("A genome connects a node that it does not have.")
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -208,6 +212,65 @@ def align(
     return union[:n], from_a[:n], from_b[:n]
 
 
+def overlay(a: Genes, a_weights: Floats, b: Genes, b_weights: Floats) -> tuple[Genes, Floats]:
+    """The cells of both, with the weight of `b` where they share a gene. Zeros are kept."""
+    union, old, new = align(a, a_weights, b, b_weights, np.nan)
+    return union, np.where(np.isnan(new), old, new)
+
+
 def without_zeros(genes: Genes, weights: Floats) -> tuple[Genes, Floats]:
     connected = weights != 0
     return genes[connected], weights[connected]
+
+
+@kernel
+def _unpacked(gene: int) -> tuple[int, int, int, int]:
+    """The source's layer and index, then the target's."""
+    return gene >> 16 & 0xFF, gene & 0xFFFF, gene >> 40 & 0xFF, gene >> 24 & 0xFFFF
+
+
+@kernel
+def _links(genes: Genes) -> list[tuple[int, int]]:
+    links = []
+    last_target = np.full(OUTPUT + 1, -1)  # of each source layer, for which targets only ascend
+    for each in genes:
+        source, _, target, _ = _unpacked(each)
+        if last_target[source] != target:
+            last_target[source] = target
+            links.append((source, target))
+    return links
+
+
+@kernel
+def _gather(matrix: Floats, source: int, target: int) -> tuple[Genes, Floats]:
+    """The genes and weights of a matrix's connections, in order."""
+    count = np.count_nonzero(matrix)
+    genes, weights = np.empty(count, np.int64), np.empty(count, np.float32)
+    n = 0
+    for row in range(matrix.shape[0]):
+        for column in range(matrix.shape[1]):
+            if matrix[row, column] != 0:
+                genes[n] = target << 40 | row << 24 | source << 16 | column
+                weights[n] = matrix[row, column]
+                n += 1
+    return genes, weights
+
+
+@kernel
+def _scatter(genes: Genes, weights: Floats, source: int, target: int, matrix: Floats) -> None:
+    """Write the weights from layer `source` to layer `target` into their matrix."""
+    for i in range(np.searchsorted(genes, target << 40), np.searchsorted(genes, target + 1 << 40)):
+        source_layer, column, _, row = _unpacked(genes[i])
+        if source_layer == source:
+            if i >= len(weights) or row >= matrix.shape[0] or column >= matrix.shape[1]:
+                raise IndexError("The genome is malformed.")
+            matrix[row, column] = weights[i]
+
+
+@kernel
+def _nodes_exist(genes: Genes, sizes: NDArray[np.int64]) -> bool:
+    for each in genes:
+        source_layer, source_index, target_layer, target_index = _unpacked(each)
+        if source_index >= sizes[source_layer] or target_index >= sizes[target_layer]:
+            return False
+    return True
