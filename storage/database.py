@@ -16,7 +16,7 @@ from alfagent.runtime.interrupts import check_interrupt
 from alfagent.storage.files import require_version
 
 APPLICATION_ID = int.from_bytes(b"ALFA")
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2  # adds compressed rows of `networks` to version 1
 # A genome's id is its run's id times this, plus its number within the run. So a writer needs no
 # look-up, and a run's rows are contiguous in every table that is keyed by genome.
 IDS_PER_RUN = 10**9

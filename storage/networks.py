@@ -8,6 +8,9 @@ A cell is one entry of a weight matrix. The data of a row is, in little-endian o
     per layer   uint16 size, uint8 activation
     per cell    float32 weight, where zero deletes the base's connection
     per cell    LEB128 distance from the gene of the cell before
+
+In a large row, the number of layers has its top bit set, and the cells are one Zstandard frame of
+the weights' four byte planes and then the distances. Version 1 has no such rows.
 """
 
 import json
@@ -15,20 +18,34 @@ import sqlite3
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from alfagent.genome import Activation, Floats, Genes, Genome, Layer, align
+from alfagent.errors import StorageError
+from alfagent.genome import (
+    MAX_CONNECTIONS,
+    Activation,
+    Floats,
+    Genes,
+    Genome,
+    Layer,
+    align,
+    overlay,
+)
 from alfagent.runtime.jit import kernel
+from alfagent.storage import cells
 from alfagent.storage.files import decoding
 
 MAX_DEPTH = 64  # the longest chain of deltas from a genome that is stored whole
+LARGE_ROW = 2048  # cells; from here on a row is compressed
 
 _CHECKSUM, _COUNTS, _LAYER = struct.Struct("<I"), struct.Struct("<BI"), struct.Struct("<HB")
-_MAX_GAP_BYTES = 7  # a gene has 48 bits
+_COMPRESSED = 0x80  # a flag in the number of layers
 
 _CHAINS = """
 WITH RECURSIVE chain(id) AS (
@@ -48,47 +65,91 @@ class Stored(NamedTuple):
     depth: int  # deltas between it and a genome that is stored whole
 
 
+class _Chain(NamedTuple):
+    """A genome that is stored whole, and the net effect of the deltas that follow it."""
+
+    root: Genome
+    layers: tuple[Layer, ...]
+    changes: tuple[Genes, Floats] | None = None
+
+    def then(self, delta: Genome) -> _Chain:
+        # Deltas are merged with each other, so that a large root is copied only once.
+        changes = delta.genes, delta.weights
+        if self.changes:
+            changes = overlay(*self.changes, *changes)
+        if len(changes[0]) > 4 * MAX_CONNECTIONS:  # deleted connections count too
+            raise ValueError("its deltas hold too many connections")
+        return _Chain(self.root, delta.layers, changes)
+
+    def genome(self) -> Genome:
+        genome = Genome(self.layers, self.root.genes, self.root.weights)
+        genome = genome.with_cells(*self.changes) if self.changes else genome
+        genome.validate()
+        return genome
+
+
 def network_rows(
     genome_id: int, genome: Genome, parent_id: int | None, bases: dict[int, Stored]
 ) -> Iterator[NetworkRow]:
     """The rows that store a genome. It is added to `bases`, as a base for its own offspring."""
+    if genome.n_connections > MAX_CONNECTIONS:
+        raise StorageError(f"Cannot store a genome of more than {MAX_CONNECTIONS:,} connections.")
     if parent_id in bases:
         parent, depth = bases[parent_id]
-        n_cells, data = _pack(genome, parent)
-        if n_cells < genome.n_connections:
+        genes, weights = _changes(parent.genes, parent.weights, genome.genes, genome.weights)
+        # A large delta must save much, since each descendant's loading has to unpack it.
+        if len(genes) * (1 if len(genes) < LARGE_ROW else 4) < genome.n_connections:
             if depth == MAX_DEPTH:
                 # Rewrite the parent whole, once, rather than each of its many offspring.
                 yield from network_rows(parent_id, parent, None, bases)
                 depth = 0
             bases[genome_id] = Stored(genome, depth + 1)
-            yield genome_id, parent_id, depth + 1, data
+            yield genome_id, parent_id, depth + 1, _pack(genome.layers, genes, weights)
             return
     bases[genome_id] = Stored(genome, 0)
-    yield genome_id, None, 0, _pack(genome, Genome.unconnected(genome.layers))[1]
+    yield genome_id, None, 0, _pack(genome.layers, genome.genes, genome.weights)
 
 
 def load_networks(connection: sqlite3.Connection, genome_ids: Iterable[int]) -> dict[int, Stored]:
-    """These genomes, rebuilt and validated. A base that several share is rebuilt once."""
-    wanted = list(genome_ids)
-    rows = connection.execute(_CHAINS, (json.dumps(wanted),)).fetchall()
-    rebuilt: dict[int, Stored] = {}
-    with decoding("A genome in the database", struct.error):
-        for genome_id, base_id, depth, data in rows:
-            base = None if base_id is None else rebuilt[base_id]
-            if depth != (base.depth + 1 if base else 0) or depth > MAX_DEPTH:
-                raise ValueError("its chain of deltas is broken")
-            rebuilt[genome_id] = Stored(_unpack(data, base.genome if base else None), depth)
-        for genome_id in wanted:
-            rebuilt[genome_id].genome.validate()
-    return {genome_id: rebuilt[genome_id] for genome_id in wanted}
+    """These genomes, rebuilt and validated. A base that several share is unpacked once."""
+    wanted = dict.fromkeys(genome_ids)
+    rows = connection.execute(_CHAINS, (json.dumps(list(wanted)),)).fetchall()
+    loaded: dict[int, Stored] = {}
+    chains: dict[int, _Chain] = {}
+    with decoding("A genome in the database", struct.error, zstd.ZstdError):
+        for depth, (stated, level) in enumerate(groupby(rows, itemgetter(2))):
+            bases, chains = chains, {}  # only the level before stays in memory
+            for genome_id, base_id, _, data in level:
+                if stated != depth or depth > MAX_DEPTH or (base_id is None) != (depth == 0):
+                    raise ValueError("its chain of deltas is broken")
+                row = _unpack(data)
+                chains[genome_id] = bases[base_id].then(row) if depth else _Chain(row, row.layers)
+                if genome_id in wanted:
+                    loaded[genome_id] = Stored(chains[genome_id].genome(), depth)
+        return {genome_id: loaded[genome_id] for genome_id in wanted}
 
 
-def _pack(genome: Genome, base: Genome) -> tuple[int, bytes]:
-    """The number of cells that differ from the base, and the data of a row."""
-    weights, gaps = _changes(*align(base.genes, base.weights, genome.genes, genome.weights, 0.0))
-    counts = _COUNTS.pack(len(genome.layers), len(weights))
-    body = b"".join((counts, _pack_layers(genome.layers), weights.tobytes(), gaps.tobytes()))
-    return len(weights), _CHECKSUM.pack(zlib.crc32(body)) + body
+@kernel
+def _changes(a: Genes, a_weights: Floats, b: Genes, b_weights: Floats) -> tuple[Genes, Floats]:
+    """The cells in which `b` differs from `a`, with a zero for each that it lacks."""
+    genes, old, new = align(a, a_weights, b, b_weights, 0.0)
+    n = 0
+    for i in range(len(genes)):
+        if old[i] != new[i]:
+            genes[n], new[n] = genes[i], new[i]
+            n += 1
+    return genes[:n], new[:n]
+
+
+def _pack(layers: tuple[Layer, ...], genes: Genes, weights: Floats) -> bytes:
+    gaps = cells.to_gaps(genes).tobytes()
+    if len(genes) < LARGE_ROW:
+        flag, content = 0, weights.astype("<f4", copy=False).tobytes() + gaps
+    else:
+        planes = [plane.tobytes() for plane in cells.to_planes(weights)]
+        flag, content = _COMPRESSED, cells.compress([*planes, gaps])
+    body = b"".join((_COUNTS.pack(len(layers) | flag, len(genes)), _pack_layers(layers), content))
+    return _CHECKSUM.pack(zlib.crc32(body)) + body
 
 
 @lru_cache(maxsize=1024)
@@ -96,47 +157,31 @@ def _pack_layers(layers: tuple[Layer, ...]) -> bytes:
     return b"".join(_LAYER.pack(*layer) for layer in layers)
 
 
-@kernel
-def _changes(genes: Genes, old: Floats, new: Floats) -> tuple[Floats, NDArray[np.uint8]]:
-    """The new weights where they differ from the old, and the LEB128 gaps between their genes."""
-    weights = np.empty(len(genes), np.float32)
-    gaps = np.empty(len(genes) * _MAX_GAP_BYTES, np.uint8)
-    n_cells = n_bytes = previous = 0
-    for i in range(len(genes)):
-        if old[i] != new[i]:
-            gap, previous = genes[i] - previous, genes[i]
-            while gap > 0x7F:
-                gaps[n_bytes] = gap & 0x7F | 0x80
-                gap, n_bytes = gap >> 7, n_bytes + 1
-            gaps[n_bytes], weights[n_cells] = gap, new[i]
-            n_cells, n_bytes = n_cells + 1, n_bytes + 1
-    return weights[:n_cells], gaps[:n_bytes]
-
-
-def _unpack(data: bytes, base: Genome | None) -> Genome:
+def _unpack(data: bytes) -> Genome:
+    """A row's layers and cells, not yet validated. Those of a delta may include zeros."""
     body = data[_CHECKSUM.size :]
     if _CHECKSUM.unpack_from(data) != (zlib.crc32(body),):
         raise ValueError("its checksum is wrong")
-    n_layers, n_cells = _COUNTS.unpack_from(body)
-    cells_start = _COUNTS.size + n_layers * _LAYER.size
+    flagged, n_cells = _COUNTS.unpack_from(body)
+    cells_start = _COUNTS.size + (flagged & ~_COMPRESSED) * _LAYER.size
     layers = tuple(
         Layer(size, Activation(kind))
         for size, kind in _LAYER.iter_unpack(body[_COUNTS.size : cells_start])
     )
-    weights = np.frombuffer(body, "<f4", n_cells, cells_start).astype(np.float32)
-    genes = _unpack_genes(np.frombuffer(body[cells_start + weights.nbytes :], np.uint8))
-    if len(genes) != n_cells or not np.isfinite(weights).all():
+    content = body[cells_start:]
+    if flagged & _COMPRESSED:
+        content = _decompress(content, n_cells)
+        weights = cells.from_planes(np.frombuffer(content, np.uint8, 4 * n_cells).reshape(4, -1))
+    else:
+        weights = np.frombuffer(content, "<f4", n_cells).astype(np.float32)
+    if not np.isfinite(weights).all():
         raise ValueError("it needs one finite weight for each connection")
-    if base is None:
-        return Genome(layers, genes, weights)
-    return Genome(layers, base.genes, base.weights).with_cells(genes, weights)
+    gaps = np.frombuffer(content, np.uint8)[weights.nbytes :]
+    return Genome(layers, cells.from_gaps(gaps, n_cells), weights)
 
 
-def _unpack_genes(gaps: NDArray[np.uint8]) -> Genes:
-    ends = np.flatnonzero(gaps < 0x80)
-    lengths = np.diff(ends, prepend=-1)
-    if lengths.sum() != len(gaps) or (lengths > _MAX_GAP_BYTES).any():
-        raise ValueError("the address of a connection is malformed")
-    digit = np.arange(len(gaps)) - np.repeat(ends - lengths + 1, lengths)
-    genes: Genes = ((gaps & 0x7F).astype(np.int64) << 7 * digit).cumsum()[ends]
-    return genes
+def _decompress(frame: bytes, n_cells: int) -> bytes:
+    size = cells.unpacked_size(frame)
+    if n_cells > MAX_CONNECTIONS or size > n_cells * (4 + cells.MAX_GAP_BYTES):
+        raise ValueError("it unpacks to more than a genome can hold")
+    return zstd.ZstdDecompressor().decompress(frame, max_length=size)

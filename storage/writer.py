@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from alfagent.runtime.files import make_parents
 from alfagent.storage import schema
-from alfagent.storage.database import Database, retry_while_busy
+from alfagent.storage.database import SCHEMA_VERSION, Database, retry_while_busy
 from alfagent.storage.wal import WalCheckpointer
 
 
@@ -43,6 +43,7 @@ class Writer:
                     # A deferred transaction would fail, not wait, on meeting another writer.
                     retry_while_busy(lambda: _driver(connection).execute("BEGIN IMMEDIATE"))
                     self._checkpointer = self._checkpointer or WalCheckpointer(self.database)
+                    _migrate(_driver(connection))
                     yield connection
             except DBAPIError as error:
                 raise error.orig or error from None
@@ -69,6 +70,12 @@ class Writer:
             connection.close()
             raise
         return connection
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """Every row of version 1 is valid in version 2, so only the number changes."""
+    if connection.execute("PRAGMA user_version").fetchall() == [(1,)]:
+        connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:

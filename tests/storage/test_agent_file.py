@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from genomes import dense
 
 from alfagent.errors import FileFormatError, InputError, StorageError
 from alfagent.genome import Genome, Layer
 from alfagent.records import Checkpoint
-from alfagent.storage import Origin, SavedAgent, agent_file, read_agent, write_agent
+from alfagent.storage import Origin, SavedAgent, agent_file, cells, read_agent, write_agent
 from alfagent.storage.state import encode_state
 from tests.storage.synthetic import SyntheticRun, file_size_limit, make_settings, mutations
 
@@ -98,10 +99,32 @@ def test_checking_a_destination_creates_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def format_1(agent):
+    genomes = {
+        key: {"layers": genome.layers, "genes": genome.genes, "weights": genome.weights}
+        for key, genome in agent.checkpoint.genomes.items()
+    }
+    document = {"origin": agent.origin._asdict(), "settings": agent.settings}
+    text, arrays = encode_state(document | {"state": agent.checkpoint.state, "genomes": genomes})
+    return zipped({"alfagent-format": b"1", "agent.json": text, "arrays.bin": arrays})
+
+
 def test_format_2_is_written_and_format_1_is_read(agent):
-    members = members_of(agent)
-    assert members["alfagent-format"] == b"2"
-    assert as_bytes(read_agent(zipped(members | {"alfagent-format": b"1"}))) == as_bytes(agent)
+    assert members_of(agent)["alfagent-format"] == b"2"
+    assert as_bytes(read_agent(format_1(agent))) == as_bytes(agent)
+
+
+def test_a_rounded_dense_genome_is_small_and_large_arrays_come_back(agent):
+    rng = np.random.default_rng(0)
+    genomes = {0: dense((2900, 256, 128, 11), rng)}
+    assert len(as_bytes(agent._replace(checkpoint=Checkpoint({}, genomes)))) < 1_100_000
+    state = {
+        "moment": rng.random(10**6, np.float32),
+        "half": rng.integers(9, size=10**6, dtype="u2"),
+    }
+    loaded = read_agent(io.BytesIO(as_bytes(agent._replace(checkpoint=Checkpoint(state, genomes)))))
+    assert loaded.checkpoint.genomes == genomes
+    assert encode_state(loaded.checkpoint.state) == encode_state(state)
 
 
 def test_other_files_are_refused(agent):
@@ -135,7 +158,7 @@ def test_a_genome_that_could_not_run_is_neither_loaded_nor_saved(agent, damage):
     checkpoint = Checkpoint({}, {0: damage(agent.checkpoint.genomes[0])})
     agent = agent._replace(checkpoint=checkpoint)
     with pytest.raises(FileFormatError, match="damaged"):
-        read_agent(zipped(agent_file._encode(agent)))
+        read_agent(format_1(agent))
     with pytest.raises(StorageError, match="would not load"):
         as_bytes(agent)
 
@@ -147,7 +170,8 @@ def test_a_genome_that_could_not_run_is_neither_loaded_nor_saved(agent, damage):
         ("agent.json", lambda: b"[" * 10**6, "damaged"),
         ("agent.json", lambda: b'{"$array":["<f4",[1000000,1000000]]}', "shapes"),
         ("agent.json", lambda: b'{"$array":["|O",[1]]}', "not numeric"),
-        ("arrays.bin", lambda: bytes(2**24), "shapes"),
+        ("arrays.zst", lambda: cells.compress([bytes(2**24)]), "shapes"),
+        ("arrays.zst", lambda: bytes(100), "damaged"),
     ],
 )
 def test_bombs_are_refused(agent, member, content, reason):
@@ -156,7 +180,7 @@ def test_bombs_are_refused(agent, member, content, reason):
 
 
 def test_what_could_not_be_read_back_is_not_written(agent, tmp_path, monkeypatch):
-    monkeypatch.setitem(agent_file.SIZE_LIMITS, "arrays.bin", 100)
+    monkeypatch.setitem(agent_file.SIZE_LIMITS, "arrays.zst", 100)
     with pytest.raises(StorageError, match="past the limit"):
         write_agent(tmp_path / "agent", agent)
 
@@ -165,11 +189,15 @@ def with_zeros(agent, size):
     return agent._replace(settings={"zeros": np.zeros(size, np.uint8)})
 
 
-def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_unread(agent):
-    file = zipped(agent_file._encode(with_zeros(agent, agent_file.EXPANSION_ALLOWANCE)))
+@pytest.mark.parametrize("member", ["arrays.bin", "arrays.zst"])
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_unread(agent, member):
+    members = agent_file._encode(with_zeros(agent, agent_file.EXPANSION_ALLOWANCE))
+    if member == "arrays.zst":
+        members[member] = cells.compress([members.pop("arrays.bin")])
+    file = zipped(members)
     tracemalloc.start()
     try:
-        with pytest.raises(FileFormatError, match=r"too large: arrays\.bin"):
+        with pytest.raises(FileFormatError, match=f"too large: {member}"):
             read_agent(file)
         assert tracemalloc.get_traced_memory()[1] < 2**20
     finally:
@@ -213,9 +241,9 @@ def test_a_mutated_file_is_refused_or_unchanged(agent, tmp_path):
             assert as_bytes(read_agent(path)) == original
 
 
-@pytest.mark.parametrize("member", ["agent.json", "arrays.bin"])
+@pytest.mark.parametrize("member", ["agent.json", "arrays.bin", "arrays.zst"])
 def test_a_mutated_member_is_refused_or_safe_to_run(agent, member):
-    members = members_of(agent)
+    members = agent_file._encode(agent) if member == "arrays.bin" else members_of(agent)
     for data in mutations(members[member], 300):
         with suppress(FileFormatError):
             loaded = read_agent(zipped(members | {member: data}))

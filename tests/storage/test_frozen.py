@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toy_envs import Corridor, NoisyEcho
+from genomes import dense, give
+from toy_envs import Corridor, NoisyEcho, learner
 
 from alfagent import ALF
 from alfagent.assessment import score
 from alfagent.storage import LineageDB
+from tests.storage.synthetic import folder_state
 
 RUNS = {"corridor": Corridor, "noisy": NoisyEcho, "meta-model": NoisyEcho}
 EMITTERS = {"corridor": ("alf", "frontier"), "noisy": ("alf", "snes"), "meta-model": ("alf",)}
@@ -53,3 +55,32 @@ def test_an_agent_plays_as_it_did_and_trains_on():
     model = ALF.load("v1.zip", Corridor, storage=None, n_jobs=1)
     assert score(model, episodes=1).mean_reward == model.best_fitness == 8
     assert model.learn(2).generation == 9
+
+
+def version():
+    return LineageDB("v1.db").sql("PRAGMA user_version")[0]["user_version"]
+
+
+def test_reading_does_not_migrate():
+    before = folder_state(Path())
+    ALF.resume("v1.db", "corridor", Corridor, n_jobs=1).close()
+    assert (version(), folder_state(Path())) == (1, before)
+
+
+def test_resuming_migrates():
+    ALF.resume("v1.db", "corridor", Corridor, n_jobs=1).learn(1).close()
+    assert version() == 2
+
+
+def test_a_large_run_joins_the_rows_of_version_1_and_leaves_them_as_they_are():
+    lineage = LineageDB("v1.db")
+    rows = lineage.sql("SELECT * FROM networks")
+    with learner(Corridor, storage="v1.db") as model:
+        give(model, dense((2, 64, 64, model.policy.genome.n_outputs), np.random.default_rng(0)))
+        model.learn(2)
+    assert version() == 2
+    assert lineage.sql("SELECT * FROM networks")[: len(rows)] == rows
+    with ALF.resume("v1.db", model.run_name, Corridor, n_jobs=1) as resumed:
+        genomes = resumed._trainer.state.checkpoint().genomes
+    assert genomes == model._trainer.state.checkpoint().genomes
+    assert max(each.n_connections for each in genomes.values()) > 4000

@@ -214,7 +214,7 @@ def test_an_interrupted_generation_can_be_recorded_again(
         (b"some notes\n" * 100, "not an alfagent"),
         ("CREATE TABLE runs(x)", "not an alfagent"),
         ("PRAGMA journal_mode = WAL; CREATE TABLE notes(x)", "not an alfagent"),
-        ("PRAGMA application_id = 0x414C4641; PRAGMA user_version = 2", "Upgrade alfagent"),
+        ("PRAGMA application_id = 0x414C4641; PRAGMA user_version = 3", "Upgrade alfagent"),
     ],
 )
 def test_a_foreign_or_newer_file_is_refused_untouched(tmp_path, content, reason):
