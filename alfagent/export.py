@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from alfagent.alf import ALF
 from alfagent.errors import InputError, import_extra
-from alfagent.genome import Activation
+from alfagent.genome import OUTPUT, Activation, Floats, Genome, gene, node, split_gene, split_node
 from alfagent.policies.interface import Interface
 from alfagent.policies.network import SIGMOID_SLOPE, Head
 from alfagent.policies.observations import flat_dtype
@@ -16,6 +16,9 @@ from alfagent.policies.policy import Policy
 from alfagent.storage.files import PathLike, atomic_write
 
 OPSET = 17
+# A layer is a MatMul unless its matrix would have this many times the cells of a padded Gather.
+# The matrix is favoured, since a Gather needs memory for each of its cells in each row of a batch.
+MAX_MATRIX_OVERHEAD = 32
 
 type Tensor = str  # its name in the graph
 
@@ -51,7 +54,7 @@ class _Graph:
         self._proto.node.append(self._onnx.helper.make_node(kind, inputs, [name], **attributes))
         return name
 
-    def cast(self, tensor: Tensor, dtype: DTypeLike) -> Tensor:
+    def cast(self, tensor: Tensor | Floats, dtype: DTypeLike) -> Tensor:
         return self.op("Cast", tensor, to=self._type_of(np.dtype(dtype)))
 
     def rounded(self, tensor: Tensor) -> Tensor:
@@ -87,28 +90,20 @@ class _Graph:
 
 def _translate(policy: Policy) -> _Graph:
     graph, interface, network = _Graph(), policy.interface, policy.network
-    n_nodes, (centre, scale) = len(network.activations), interface.scaling
+    genome, (centre, scale) = policy.genome, interface.scaling
+    n_nodes = genome.n_hidden + genome.n_outputs
     observation = graph.input("observation", flat_dtype(policy.observation_space), network.n_inputs)
     inputs = graph.rounded(graph.op("Mul", graph.op("Sub", observation, centre), scale))
 
     # Each layer is appended to the values, so unlike in the kernel the recurrent state comes first.
     memory = [graph.input("state", np.float32, n_nodes)] if policy.recurrent else []
-    positions = (network.sources.astype(np.int64) + n_nodes * len(memory)) % network.memory.stop
     known = [*memory, graph.op("Pad", inputs, [0, 1, 0, 0], 1.0)]  # the padding is the bias
     nodes: list[Tensor] = []
-    first = 0
-    for size, activation in policy.genome.layers[1:]:
-        incoming = slice(network.starts[first], network.starts[first + size])
-        # Each node gathers its own sources, padded to the layer's largest fan-in with weights of
-        # zero. A dense matrix would take space for every pair of nodes.
-        fan_ins = np.diff(network.starts[first : first + size + 1])
-        connected = np.arange(fan_ins.max(initial=1)) < fan_ins[:, None]
-        indices, weights = np.zeros(connected.shape, np.int64), np.zeros(connected.shape)
-        indices[connected], weights[connected] = positions[incoming], network.weights[incoming]
-        sources = graph.op("Gather", graph.op("Concat", *known, *nodes, axis=1), indices, axis=1)
-        sums = graph.op("ReduceSum", graph.op("Mul", sources, weights), [2], keepdims=0)
+    for layer_id, (size, activation) in zip(genome.layer_ids[1:], genome.layers[1:], strict=True):
+        values = graph.op("Concat", *known, *nodes, axis=1)
+        incoming = _incoming(genome, layer_id, n_nodes * len(memory))
+        sums = _weighted_sums(graph, values, size, *incoming)
         nodes.append(graph.rounded(_activate(graph, activation, sums)))
-        first += size
 
     space = policy.action_space
     action = _act(graph, interface, graph.rounded(sums))
@@ -117,6 +112,48 @@ def _translate(policy: Policy) -> _Graph:
         remembered = graph.op("Concat", *(nodes if network.recurrent else memory), axis=1)
         graph.output("next_state", remembered, np.float32, n_nodes)
     return graph
+
+
+def _incoming(
+    genome: Genome, layer_id: int, n_remembered: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
+    """For each connection into a layer: its target's index, its source's place, and its weight.
+
+    The places are those in: the state, of `n_remembered` values | bias | inputs | nodes.
+    """
+    inside = slice(*genome.genes.searchsorted(gene(0, node(np.r_[layer_id, layer_id + 1], 0))))
+    sources, targets = split_gene(genome.genes[inside])
+    source_layers, source_indices = split_node(sources)
+    sizes = np.array([layer.size for layer in genome.layers])
+    first = np.zeros(OUTPUT + 1, np.int64)
+    first[genome.layer_ids] = sizes.cumsum() - sizes
+    first[:layer_id] += n_remembered
+    first[layer_id:] -= sizes[0]  # feedback reads the state, which has only the nodes
+    return split_node(targets)[1], first[source_layers] + source_indices, genome.weights[inside]
+
+
+def _weighted_sums(
+    graph: _Graph,
+    values: Tensor,
+    size: int,
+    targets: NDArray[np.int64],
+    places: NDArray[np.int64],
+    weights: Floats,
+) -> Tensor:
+    """The pre-activations of a layer of `size` nodes, whose connections are in order of target."""
+    fan_ins, is_read = np.bincount(targets, minlength=size), np.bincount(places) > 0
+    widest, read = fan_ins.max(initial=1), np.flatnonzero(is_read)
+    if 0 < len(read) <= MAX_MATRIX_OVERHEAD * widest:
+        matrix = np.zeros((len(read), size), np.float32)  # half the file that float64 would take
+        matrix[(is_read.cumsum() - 1)[places], targets] = weights
+        sources = graph.op("Gather", values, read, axis=1)
+        return graph.op("MatMul", sources, graph.cast(matrix, np.float64))
+    # Each node gathers its own sources, padded to the largest fan-in with weights of zero.
+    connected = np.arange(widest) < fan_ins[:, None]
+    indices, padded = np.zeros(connected.shape, np.int64), np.zeros(connected.shape)
+    indices[connected], padded[connected] = places, weights
+    sources = graph.op("Gather", values, indices, axis=1)
+    return graph.op("ReduceSum", graph.op("Mul", sources, padded), [2], keepdims=0)
 
 
 def _activate(graph: _Graph, activation: Activation, sums: Tensor) -> Tensor:

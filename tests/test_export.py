@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from genomes import dense, give, grown, variation
 from gymnasium import spaces
 from toy_envs import SPACE_PAIRS, Spaces, learner
 
@@ -94,6 +97,37 @@ def test_the_largest_integer_actions_agree():
 def test_the_file_grows_with_the_connections_and_not_with_the_layers():
     model = learner(Spaces(spaces.Box(-1, 1, (5000,)), spaces.Box(-1, 1, (1000,))))
     assert export_onnx(model, "agent.onnx").stat().st_size < 50 * model.policy.n_connections
+
+
+def operators_of(path):
+    return [each.op_type for each in onnx.load(path).graph.node]
+
+
+@pytest.mark.parametrize("activation", [Activation.RELU, Activation.TANH])
+def test_dense_layers_are_matrices_even_after_mutation(activation):
+    rng = np.random.default_rng(0)
+    model = learner(Spaces(spaces.Box(-1, 1, (2900,)), spaces.Discrete(11)))
+    genome = dense((2900, 256, 128, 11), rng, activation, absent=0.3)
+    give(model, genome := variation(False, 2900, 11).mutate(genome, 0, rng)[0])
+    batch = np.float32(rng.random((50, 2900)) < 0.05)
+    (result,) = exported(model).run(None, {"observation": batch})
+    assert np.array_equal(result, model.predict(batch)[0])
+    assert len(set(result)) > 1
+    assert operators_of("agent.onnx").count("MatMul") >= 3
+    assert Path("agent.onnx").stat().st_size < 4.2 * genome.n_connections
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", "RecurrentPolicy"])
+def test_sparse_layers_are_gathered_and_agree(policy):
+    rng = np.random.default_rng(0)
+    model = learner(Spaces(spaces.Box(-1, 1, (3000,)), spaces.Box(-1, 1, (300,))), policy)
+    give(model, grown(variation(model.policy.recurrent, 3000, 300), rng, mutations=30))
+    feed = {"observation": np.float32(rng.uniform(-1, 1, (4, 3000)))}
+    if model.policy.recurrent:
+        feed["state"] = rng.random((4, model.policy.n_hidden + 300), np.float32)
+    expected, _ = model.predict(feed["observation"], (feed.get("state"),))
+    np.testing.assert_allclose(exported(model).run(None, feed)[0], expected, atol=1e-7)
+    assert "ReduceSum" in operators_of("agent.onnx")
 
 
 def test_a_whole_mario_episode_as_one_batch(mario_agent):
