@@ -20,7 +20,10 @@ from alfagent.report.style import BLUE, INK, MUTED, ORANGE, RULE, WIDTH, new_fig
 
 MAX_DRAWN = 400  # connections; the strongest are drawn
 
+# Above this many connections, the strongest would be scattered over too many nodes to follow.
+_LARGE_GENOME, _NODES_OF_LARGE = 2000, 16  # the latter in each layer
 _MAX_NAMED = 64  # nodes in a column
+_MAX_COUNTED = 6  # layers; with more, their headings have no room for a count
 _NODE_PITCH, _BLOCK, _MARGIN, _HEADING = 0.115, 0.36, 0.6, 0.4
 
 type Indices = NDArray[np.int64]
@@ -28,7 +31,8 @@ type Indices = NDArray[np.int64]
 
 def network_chart(genome: Genome, *, style: ReportStyle | None) -> Figure:
     """Inputs and hidden nodes appear only if a drawn connection touches them."""
-    drawn = np.abs(genome.weights).argsort(kind="stable")[-MAX_DRAWN:]
+    is_large = genome.n_connections > _LARGE_GENOME
+    drawn = _backbone(genome) if is_large else _strongest(genome.weights, MAX_DRAWN)
     sources, targets = split_gene(genome.genes[drawn])
     always = [node(INPUT, BIAS), *node(OUTPUT, np.arange(genome.n_outputs))]
     nodes = np.unique(np.r_[sources, targets, always])
@@ -36,6 +40,10 @@ def network_chart(genome: Genome, *, style: ReportStyle | None) -> Figure:
     layer_ids, counts = np.unique(layer_of, return_counts=True)
 
     view, buttons = (style.view, style.action_names) if style else (None, ())
+    if len(buttons) != genome.n_outputs:
+        buttons = ()
+    if view and (index_of[layer_of == INPUT] > view.rows * view.columns).sum() > view.columns:
+        view = None  # the other inputs would not fit below the grid
     tallest = min(int(counts[int(view is not None) :].max()), _MAX_NAMED)
     height = max((view.rows + 2) * _BLOCK if view else 2.4, tallest * _NODE_PITCH)
     figure = new_figure(height + _HEADING, layout=None)
@@ -61,11 +69,43 @@ def network_chart(genome: Genome, *, style: ReportStyle | None) -> Figure:
     return figure
 
 
+def _strongest(weights: Floats | Doubles, count: int) -> Indices:
+    """The positions of the largest magnitudes, weakest first."""
+    return np.abs(weights).argsort(kind="stable")[-count:]
+
+
+def _backbone(genome: Genome) -> Indices:
+    """The strongest connections among the nodes that weigh most on the outputs, weakest first.
+
+    Each layer has an equal share, as the scale of the weights differs from one to the next.
+    """
+    sources, targets = split_gene(genome.genes)
+    is_weight = sources != node(INPUT, BIAS)  # biases would cross the whole drawing
+    source_layers, source_indices = split_node(sources)
+    is_shown = np.zeros(node(OUTPUT + 1, 0), bool)
+    is_shown[node(OUTPUT, 0) :] = True
+    for layer_id in reversed(genome.layer_ids[:-1]):
+        outgoing = (source_layers == layer_id) & is_weight & is_shown[targets]
+        totals = np.bincount(source_indices[outgoing], np.abs(genome.weights[outgoing]))
+        is_shown[node(layer_id, _strongest(totals, _NODES_OF_LARGE))] = True
+    between = np.flatnonzero(is_weight & is_shown[sources] & is_shown[targets])
+    target_layers = split_node(targets[between])[0]
+    drawn, ranks = [], []
+    for layer_id in genome.layer_ids[1:]:
+        incoming = between[target_layers == layer_id]
+        share = MAX_DRAWN // (len(genome.layers) - 1)
+        drawn.append(incoming[_strongest(genome.weights[incoming], share)])
+        ranks.append(np.linspace(0, 1, len(drawn[-1])))
+    return np.concatenate(drawn)[np.concatenate(ranks).argsort(kind="stable")]
+
+
 def _heading(genome: Genome, layer_id: int, shown: int) -> str:
     if layer_id == INPUT:
         return f"inputs\n{shown - 1} of {genome.n_inputs}"
     title = "outputs" if layer_id == OUTPUT else f"layer {layer_id}"
-    return f"{title}\n{genome.layer(layer_id).activation.name.lower()}"
+    size, activation = genome.layer(layer_id)
+    count = f", {shown} of {size}" if shown < size and len(genome.layers) <= _MAX_COUNTED else ""
+    return f"{title}\n{activation.name.lower()}{count}"
 
 
 def _names(layer_id: int, indices: Indices, buttons: Sequence[str] = ()) -> Sequence[str]:

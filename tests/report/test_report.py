@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from genomes import dense
 
 from alfagent.cli.report import report
 from alfagent.errors import InputError, MissingExtraError
@@ -68,6 +69,22 @@ def test_a_network_with_feedback_is_drawn():
     matrices = {(INPUT, 1): np.ones((2, 3)), (1, 1): -np.eye(2), (1, OUTPUT): np.ones((1, 2))}
     genome = Genome.from_matrices([Layer(3), Layer(2), Layer(1)], matrices)
     assert inline_svg(network_chart(genome, style=None)).count("stroke-dasharray") == 2
+
+
+def test_a_run_of_dense_champions_gets_a_small_page_that_shows_every_layer(path, tmp_path):
+    run, rng, steps = SyntheticRun(births=1), np.random.default_rng(0), []
+    for number in range(3):
+        generation, _ = run.step()
+        genome = dense((2900, 256, 128, 11), rng)
+        parents = (number - 1,) if number else ()
+        child = replace(generation.born[0], genome=genome, fitness=number, parents=parents)
+        generation = replace(generation, born=[child], champion=child, evaluations=[])
+        steps.append((generation, Checkpoint({}, {child.id: genome})))
+    record(path, steps)
+    page = write_report(path, "run", tmp_path / "page.html").read_text()
+    assert all(f"16 of {size}" in page for size in (2900, 256, 128))
+    assert re.search(r"<td>77\d,\d{3}</td>", page)  # reweighted
+    assert len(page) < 500_000
 
 
 def test_mario_is_charted_in_pixels_and_only_single_failures_are_deaths(path):
