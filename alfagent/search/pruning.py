@@ -1,5 +1,6 @@
 """Pruning by greedy backward elimination, for a genome that solves its task. Not in the paper."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,24 +12,36 @@ from alfagent.genome import OUTPUT, Genome, gene, node, split_gene, split_node
 # Above this many connections, ever smaller blocks are tried first, as in delta debugging.
 LARGE_GENOME = 5000
 MIN_BLOCK = 16
+# The pruning of a large genome ends after this much work. The unit is one connection in one step
+# of an episode, about a nanosecond. It is counted, since a clock would make runs unrepeatable.
+MAX_WORK = 2 * 10**10
+# Besides its episode, a removal costs about this many steps, on at least this many connections.
+_SETUP_STEPS, _SETUP_CONNECTIONS = 100, 100
+_WEAKEST_SHARES = (7 / 8, 3 / 4, 1 / 2, 1 / 4, 1 / 8)
 
 
-def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
+def prune(genome: Genome, still_wins: Callable[[Genome], bool], steps: int = 1) -> Genome:
     """Remove nodes, then connections, until `still_wins` rejects every single removal.
 
-    The result acts exactly like the last genome that `still_wins` accepted.
+    The result acts exactly like the last genome that `still_wins` accepted. A large genome
+    is returned sooner if the work runs out, of which each trial takes an episode of `steps` steps.
     """
     genome = without_dead_ends(genome)
+    work = MAX_WORK if genome.n_connections > LARGE_GENOME else math.inf
     needed: set[bytes] = set()  # removals rejected since the last accepted one
     progressing = True
     while progressing:
         progressing = False
         for removal in _removals(genome):
+            if work <= 0:
+                return renumbered(genome)
+            work -= _SETUP_STEPS * max(genome.n_connections, len(removal), _SETUP_CONNECTIONS)
             removed = (
                 np.isin(genome.genes, removal) if len(removal) > 1 else genome.genes == removal
             )
             if removed.any() and removal.tobytes() not in needed:
                 smaller = genome.with_weights(genome.weights * ~removed)
+                work -= steps * smaller.n_connections
                 if still_wins(smaller):
                     genome, progressing = without_dead_ends(smaller), True
                     needed.clear()
@@ -39,6 +52,10 @@ def prune(genome: Genome, still_wins: Callable[[Genome], bool]) -> Genome:
 
 def _removals(genome: Genome) -> Iterator[NDArray[np.int64]]:
     """Sets of genes to try to remove: each hidden node's outputs, blocks, then single genes."""
+    if genome.n_connections > LARGE_GENOME:
+        # Magnitude pruning comes first, as it removes the most in the few trials there may be.
+        weakest = genome.genes[np.abs(genome.weights).argsort(kind="stable")]
+        yield from (weakest[: int(share * len(weakest))] for share in _WEAKEST_SHARES)
     sources, _ = split_gene(genome.genes)
     # The newest nodes act latest in an episode, so testing their removal replays the fewest steps.
     for hidden in _hidden_sources(sources)[::-1]:

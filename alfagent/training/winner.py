@@ -71,7 +71,8 @@ def prune_winner(
     if (winner := best.champion) is None or winner.trajectory is None:
         return NOT_PRUNED
     trials = _Trials(evaluator, goal, winner.trajectory)
-    child = births.add(Offspring(prune(winner.genome, trials.still_wins), [winner]), "prune")
+    pruned = prune(winner.genome, trials.still_wins, steps=len(winner.trajectory))
+    child = births.add(Offspring(pruned, [winner]), "prune")
     result = result_of(child, EpisodeResult.repeating(trials.won))
     log = [result.evaluation(), *best.crown(result.individual, births.generation)]
     return Pruned([result.individual], log, (winner.genome.n_hidden, winner.genome.n_connections))
