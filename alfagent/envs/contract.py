@@ -42,25 +42,25 @@ def seed_note(seed: int) -> str:
 
 
 @contextmanager
-def old_api_explained(env: Env) -> Iterator[None]:
+def old_api_explained(env: Env, seed: int) -> Iterator[None]:
     """If the block fails, find out whether the old Gym API is the cause, and say so."""
     try:
         yield
     except Exception as error:
         for layer in reversed(layers(env)):
             with suppress(Exception):  # then the first error is the one to show
-                if fault := _old_api_fault(layer):
+                if fault := _old_api_fault(layer, seed):
                     break
         else:
             raise
         raise InputError(f"{type(layer).__name__}.{fault} {OLD_API}") from error
 
 
-def _old_api_fault(env: Env) -> str | None:
+def _old_api_fault(env: Env, seed: int) -> str | None:
     parameters = inspect.signature(env.reset).parameters.values()
     if not any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters):
         return "reset must take a seed: reset(self, *, seed=None, options=None)."
-    match env.reset(seed=0):
+    match env.reset(seed=seed):
         case (_, dict()):
             if len(env.step(env.action_space.sample())) == 5:
                 return None

@@ -45,11 +45,11 @@ def probe(env: Env, interface: Interface, run_seed: int) -> Probe:
     seeds = episode_seeds(generator(run_seed, Stream.PROBE), SEEDS)
     action_seeds = [seeds[1], *seeds[1:], seeds[1]]
     episodes, history, drew, drew_globally, altered = [], [], False, False, False
-    with global_generators_restored(), old_api_explained(env):
+    with global_generators_restored():
         for seed, action_seed in zip([*seeds, seeds[0]], action_seeds, strict=True):
             seed_globals(seed)
             watch = RandomnessWatch(env, seed)
-            with tapping(tapped_layer(env)) as tap:
+            with old_api_explained(env, seed), tapping(tapped_layer(env)) as tap:
                 episodes.append(_play_randomly(env, interface, seed, action_seed))
             altered |= bool(tap and not tap.has_total(episodes[-1].rewards.sum()))
             drew, drew_globally = drew or watch.drew(), drew_globally or watch.drew_globally()
