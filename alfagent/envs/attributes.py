@@ -45,8 +45,8 @@ def has_counter(history: list[Attributes]) -> bool:
     for path in history[0]:
         values: list[Any] = [each.get(path) for each in history]
         if all(type(value) in (int, float) for value in values) and not _is_clock(values[-1]):
-            changes = np.diff(np.array(values, float))
-            if (changes > 0).all() or (changes < 0).all():
+            pairs = list(itertools.pairwise(values))
+            if all(a < b for a, b in pairs) or all(a > b for a, b in pairs):
                 return True
     return False
 
