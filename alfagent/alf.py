@@ -62,8 +62,8 @@ class ALF:
         env: a Gymnasium id, a function that returns an environment, or an instance.
         config: the hyper-parameters. `ALFConfig.paper()` is the published algorithm.
         selection: None for ALF's species, or a `Selection` such as `Tournament()`.
-        emitters: what makes offspring: a list of the names "alf", "frontier" and "snes", and of
-            `Emitter` objects. None chooses from the environment and `config`.
+        emitters: what makes offspring: a list of the names "alf", "frontier", "snes" and
+            "gradient", and of `Emitter` objects. None chooses from the environment.
         fitness_threshold: the mean return that solves the task. By default the spec's
             `reward_threshold`, or clearing the stage for Mario.
         seed: the same seed gives the same run, whatever `n_jobs` is.
@@ -188,7 +188,7 @@ class ALF:
         """The learner as of a run's last stored generation. It goes on writing to that run."""
         saved, recorder = saved_run(storage, run_name)
         model = cls._revive(saved, env, options | {"storage": storage})
-        if model._trainer.state.components is None or model.seed != saved.spec.seed:
+        if model._trainer.state is not saved.state or model.seed != saved.spec.seed:
             raise InputError(
                 "A run is resumed with its own environment and settings. To change them, save its "
                 "agent and pass the changes to ALF.load."

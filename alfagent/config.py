@@ -87,6 +87,7 @@ class ALFConfig:
     # Our additions
     frontier: bool = True
     refine: bool = True  # the "snes" emitter
+    gradient: bool = True
     prune: bool = True
 
     # Episodes
@@ -115,7 +116,9 @@ class ALFConfig:
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
         """The published algorithm with Table 1, and nothing added."""
-        published = cls(population_size=150, frontier=False, refine=False, prune=False)
+        published = cls(
+            population_size=150, frontier=False, refine=False, gradient=False, prune=False
+        )
         # Left open by the paper. On Mario it gets furthest when nodes are added seldom.
         rare_growth = {"node_mutation_share": 0.005, "layer_mutation_share": 0.002}
         return published.updated(rare_growth | overrides)

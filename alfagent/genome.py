@@ -115,6 +115,12 @@ class Genome:
         return len(self.genes)
 
     @property
+    def is_dense(self) -> bool:
+        """Whether it is large and has far more connections to a node than evolution gives."""
+        count = len(self.genes)
+        return count >= 2048 and count >= 16 * (self.n_hidden + self.n_outputs)
+
+    @property
     def layer_ids(self) -> list[int]:
         return [*range(len(self.layers) - 1), OUTPUT]
 

@@ -119,7 +119,7 @@ def test_attributes_of_any_kind_are_no_obstacle_to_workers():
             return super().reset(**arguments)
 
     with warnings.catch_warnings(action="error", category=UserWarning):
-        assert learner(Cluttered, n_jobs=2).emitters == ("alf", "snes")
+        assert learner(Cluttered, n_jobs=2).emitters == ("alf", "snes", "gradient")
 
 
 def test_a_function_that_returns_an_existing_instance_is_not_sent_to_workers():
@@ -185,3 +185,16 @@ def test_a_noisy_genome_from_the_database_has_no_fitness_until_it_is_measured(mo
         model = learner(env, storage=f"{env}.db").learn(2)
         revived = ALF.from_genome(model.storage, LineageDB(model.storage).best(env).id)
         assert revived.best_fitness == (model.best_fitness if is_kept else None)
+
+
+def test_an_error_names_the_only_seed_that_the_environment_was_given():
+    class FewSeeds(NoisyEcho):
+        def reset(self, *, seed=None, options=None):
+            given.add(seed)
+            raise IndexError
+
+    given = set()
+    with pytest.raises(IndexError) as caught:
+        learner(FewSeeds).learn(1)
+    (seed,) = given
+    assert f"reset(seed={seed})" in caught.value.__notes__[0]

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,6 +16,7 @@ from gymnasium import spaces
 
 from alfagent import ALF, ALFConfig
 from alfagent.storage import LineageDB
+from alfagent.storage.networks import load_networks
 
 STAGE = "SuperMarioBros-1-1-v0"
 NEVER = 1e9  # a threshold out of reach
@@ -70,6 +73,32 @@ class Corridor(Echo):
 
     def restore(self, snapshot):
         self.time = snapshot
+        return self.observe()
+
+
+class Hurdles(Echo):
+    """Every episode has another track, with three kinds of hurdle. Only a hurdle may be jumped."""
+
+    observation_space, length, success_key = spaces.Box(0, 1, (4,), np.float32), 30, "arrived"
+    useful_actions, repairable = np.array([[0.0], [1.0]]), True
+
+    def reset(self, *, seed=None, options=None):
+        gym.Env.reset(self, seed=seed)
+        return self.restore((0, self.np_random.choice(4, 31, p=[0.85, 0.1, 0.04, 0.01]))), {}
+
+    def observe(self):
+        self.signal = self.track[self.time]
+        return np.eye(4, dtype=np.float32)[self.signal]
+
+    def step(self, action):
+        observation, reward, arrived, _, _ = super().step(action)
+        return observation, reward, arrived or not reward, False, {"arrived": arrived and reward}
+
+    def snapshot(self):
+        return self.time, self.track
+
+    def restore(self, snapshot):
+        self.time, self.track = snapshot
         return self.observe()
 
 
@@ -137,7 +166,9 @@ def history(model):
     """Every genome of a recorded run, and what became of it."""
     lineage = LineageDB(model.storage)
     ids = [row["id"] for row in lineage.sql("SELECT id FROM genomes ORDER BY id")]
-    genomes = [(lineage.genome(each), lineage.load_genome(each)) for each in ids]
+    with closing(sqlite3.connect(model.storage)) as connection:
+        networks = load_networks(connection, ids)
+    genomes = [(lineage.genome(each), networks[each].genome) for each in ids]
     return genomes, [each._replace(seconds=0) for each in lineage.generations(model.run_name)]
 
 

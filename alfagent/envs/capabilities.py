@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from alfagent.genome import Floats
+from alfagent.policies.exploration import Experience
 from alfagent.policies.network import Doubles, Network
 from alfagent.records import Trajectory
 
@@ -35,19 +36,22 @@ class Simulator(Protocol):
     def start(self, seed: int) -> Any:
         """The snapshot after `reset(seed=seed)`."""
 
-    def play(
-        self, snapshot: Any, network: Network, values: Floats, max_steps: int, enough: float
-    ) -> Trajectory:
-        """What stepping from `snapshot` gives, on unscaled inputs, up to `enough` reward."""
+    def play(self, snapshot: Any, network: Network, values: Floats, max_steps: int) -> Trajectory:
+        """What stepping from `snapshot` gives, on unscaled inputs."""
+
+    def explore(self, snapshot: Any, network: Network, noise: Floats) -> tuple[Experience, Any]:
+        """A step for each row of `noise`, which is added to the outputs, and the last snapshot.
+
+        Only the gradient emitter needs this. It may end an episode that can no longer succeed.
+        """
 
 
 def simulator_of(env: Env) -> Simulator | None:
     return getattr(env, "simulator", None) if isinstance(env, Resumable) else None
 
 
-def is_repairable(env: Env) -> bool:
-    """Snapshots include the random state, so a restored episode meets the same noise."""
-    return isinstance(env, Resumable) and getattr(env, "repairable", None) is True
+def can_explore(env: Env) -> bool:
+    return (simulator := simulator_of(env)) is None or hasattr(simulator, "explore")
 
 
 def place_reader(env: Env) -> Callable[[], int | None] | None:

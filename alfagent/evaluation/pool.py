@@ -32,7 +32,7 @@ ATTEMPTS = 3  # for a chunk of episodes whose worker dies
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # With n_jobs=-1, workers start after this much play, so that their start-up is a small part of the
 # run. They then get every batch that is expected to take longer than a round trip.
-SECONDS_BEFORE_WORKERS = 6.0
+SECONDS_BEFORE_WORKERS = 3.0
 SECONDS_PER_ROUND_TRIP = 0.03
 # After this much play, importing joblib to learn a container's CPU quota is a small part of a run.
 SECONDS_BEFORE_QUOTA = 2.0
@@ -71,6 +71,28 @@ class Pool:
             self._seconds_per_episode = seconds * n_parallel / len(specs)
         return results
 
+    def concurrently[T](self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """The results of calls that release the interpreter lock, from this process's threads."""
+        n_threads = self._n_threads
+        # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
+        self._threads = self._threads or ThreadPoolExecutor(n_threads)
+        waiting, results = iter(list(enumerate(calls))), {}
+
+        def work() -> None:
+            try:
+                for index, call in waiting:
+                    check_interrupt()
+                    results[index] = call()
+            finally:
+                collections.deque(waiting, maxlen=0)  # after an error, the others stop too
+
+        with interrupts_deferred():
+            others = [self._threads.submit(work) for _ in range(min(n_threads, len(calls)) - 1)]
+            work()
+            for other in others:
+                other.result()
+        return [results[index] for index in range(len(calls))]
+
     def close(self) -> None:
         """End threads and workers, and close the workers' environments. `play` restarts them."""
         with interrupts_deferred(), contextlib.ExitStack() as stack:
@@ -91,7 +113,8 @@ class Pool:
                 if self._n_jobs != -1 or self._workers_pay_off(len(specs)):
                     return self._play_on_workers(specs)
             if self._runner.is_compiled:
-                return self._play_on_threads(specs)
+                calls = [functools.partial(self._runner.play, spec) for spec in specs]
+                return self.concurrently(calls), self._n_threads
         results = []
         for spec in specs:
             check_interrupt()
@@ -109,30 +132,12 @@ class Pool:
         assert self._factory is not None
         return RemoteRunner(self._factory, self._interface)
 
-    def _play_on_threads(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
+    @property
+    def _n_threads(self) -> int:
         is_short = self._seconds_played < SECONDS_BEFORE_QUOTA and "joblib" not in sys.modules
         if is_short and self._n_jobs == -1 and "LOKY_MAX_CPU_COUNT" not in os.environ:
-            n_threads = os.process_cpu_count() or 1
-        else:
-            n_threads = self._n_local
-        # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
-        self._threads = self._threads or ThreadPoolExecutor(n_threads)
-        waiting, results = iter(list(enumerate(specs))), {}
-
-        def work() -> None:
-            try:
-                for index, spec in waiting:
-                    check_interrupt()
-                    results[index] = self._runner.play(spec)
-            finally:
-                collections.deque(waiting, maxlen=0)  # after an error, the others stop too
-
-        with interrupts_deferred():
-            others = [self._threads.submit(work) for _ in range(min(n_threads, len(specs)) - 1)]
-            work()
-            for other in others:
-                other.result()
-        return [results[index] for index in range(len(specs))], n_threads
+            return os.process_cpu_count() or 1
+        return 1 if _in_joblib_worker() else self._n_local
 
     def _local_workers(self) -> Workers[Chunk, list[EpisodeResult]]:
         from alfagent.runtime.workers import Workers

@@ -1,6 +1,5 @@
 """Playing one episode, from its start or from a snapshot."""
 
-import math
 import pickle
 import random
 import zlib
@@ -15,7 +14,9 @@ from alfagent.envs.contract import as_reward, seed_note, unusable
 from alfagent.envs.randomness import RandomnessWatch, seed_globals
 from alfagent.envs.threshold import tapped_layer, tapping
 from alfagent.errors import EpisodeError
+from alfagent.evaluation.explorer import Exploration, Explorer, explore_compiled
 from alfagent.genome import Floats
+from alfagent.policies.exploration import Experience
 from alfagent.policies.interface import Interface, scale_and_act
 from alfagent.policies.network import Network
 from alfagent.records import NO_PLACE, SNAPSHOT_INTERVAL, Trajectory
@@ -35,8 +36,8 @@ class RolloutSpec(NamedTuple):
     # To resume an episode: the environment's snapshot, and the network's values, at that point.
     snapshot: Any = None
     values: Floats | None = None
-    enough: float = math.inf  # stop once this much reward is gained
     max_bytes: float = MAX_TRAJECTORY_BYTES  # a larger episode is scored, but not recorded
+    exploration: Exploration | None = None  # add noise to the actions, and return the experience
 
 
 class EpisodeResult(NamedTuple):
@@ -49,6 +50,7 @@ class EpisodeResult(NamedTuple):
     drew_random: bool = False
     # It ended by itself, with the registered environment's rewards, so a spec's threshold applies.
     as_registered: bool = True
+    experience: Experience | None = None
 
     @classmethod
     def repeating(cls, trajectory: Trajectory) -> Self:
@@ -85,7 +87,12 @@ class RolloutRunner:
         if self._simulator is None:
             return self._play_in_python(spec, values)
         start = self._simulator.start(spec.seed) if spec.snapshot is None else spec.snapshot
-        trajectory = self._simulator.play(start, spec.network, values, spec.max_steps, spec.enough)
+        if spec.exploration:
+            noise = spec.exploration.noise(spec.network.heads, spec.seed)
+            played = explore_compiled(self._simulator, start, spec.network, noise, spec.max_steps)
+            figures = float(played.rewards.sum()), played.success, len(played.rewards)
+            return EpisodeResult(*figures, experience=played)
+        trajectory = self._simulator.play(start, spec.network, values, spec.max_steps)
         inputs, rewards, success = trajectory.inputs, trajectory.rewards, trajectory.success
         return EpisodeResult(
             total_reward=trajectory.total_reward,
@@ -124,11 +131,14 @@ class RolloutRunner:
 
         recording = _Recording() if spec.recorded else None
         sample = _Reservoir(seed) if spec.sampled else None
-        rewards, gained, checksum, checked, ended = [], 0.0, 0, spec.checked, False
+        explorer = self._explorer(spec)
+        rewards, checksum, checked, ended = [], 0, spec.checked, False
         for step in range(spec.max_steps):
             check_interrupt()
             if not scale_and_act(network, values, scaling, flatten(observation), inputs, action):
                 raise unusable("observation", observation, step, seed)
+            if explorer:
+                explorer.perturb(values, inputs, action)
             if checked:
                 checksum = zlib.crc32(inputs.data, checksum)
             if sample:
@@ -137,16 +147,24 @@ class RolloutRunner:
                 recording.add(inputs, self._read_place(), action, self._snapshot)
                 recording = recording if recording.nbytes <= spec.max_bytes else None
             observation, reward, terminated, truncated, info = env.step(make_action(action))
-            rewards.append(reward := as_reward(reward, step, seed))
-            gained += reward
-            if (ended := terminated or truncated) or gained >= spec.enough:
+            rewards.append(as_reward(reward, step, seed))
+            if ended := terminated or truncated:
                 break
 
         success, returns = (
             bool(self._success_key and info.get(self._success_key)),
             np.array(rewards),
         )
+        experience = None
+        if explorer:
+            if not (  # the critic estimates what follows, unless nothing does
+                terminated
+                or scale_and_act(network, values, scaling, flatten(observation), inputs, action)
+            ):
+                raise unusable("observation", observation, len(rewards), seed)
+            experience = explorer.experience(inputs, returns, terminated, truncated, success)
         return EpisodeResult(
+            experience=experience,
             total_reward=float(returns.sum()),
             success=success,
             steps=len(returns),
@@ -155,6 +173,14 @@ class RolloutRunner:
             digest=_digest(checksum, returns, success) if checked else None,
             as_registered=bool(ended),
         )
+
+    def _explorer(self, spec: RolloutSpec) -> Explorer | None:
+        if (exploration := spec.exploration) is None:
+            return None
+        noise, snapshot = exploration.noise(spec.network.heads, spec.seed), self._snapshot
+        if exploration.waypoints and snapshot:
+            return Explorer(spec.network, noise, lambda: (self._read_place(), snapshot()))
+        return Explorer(spec.network, noise, None)
 
     def _read_place(self) -> int:
         if (place := self._place() if self._place else None) is None:

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from alfagent.evaluation.best import Best, ReferenceEpisode
 from alfagent.evaluation.evaluator import Rollouts
 from alfagent.evaluation.goal import Goal
-from alfagent.evaluation.stats import MARGIN, Outcome, estimate, meets, standard_error
+from alfagent.evaluation.stats import Outcome, estimate, meets, standard_error
 from alfagent.records import Estimate, Evaluation, Individual, Result, State
 from alfagent.runtime.seeding import Stream, episode_seeds, generator
 
@@ -26,19 +26,11 @@ MIN_HELD_OUT = 8
 
 
 class ValidatedBest(Best):
-    """`incumbent` is the first champion. With `prefer_newer`, a challenger wins unless it is
-    significantly worse.
-    """
+    """`incumbent` is the first champion."""
 
-    def __init__(
-        self,
-        rollouts: Rollouts,
-        goal: Goal,
-        incumbent: Individual | None = None,
-        prefer_newer: bool = False,
-    ) -> None:
+    def __init__(self, rollouts: Rollouts, goal: Goal, incumbent: Individual | None = None) -> None:
         super().__init__(rollouts, goal)
-        self._incumbent, self._prefer_newer = incumbent, prefer_newer
+        self._incumbent = incumbent
         self._test_size = rollouts.config.confirmation_episodes
         self._validation: list[Outcome] = []  # the newest first
         self._held_out: list[Outcome] = []
@@ -85,7 +77,7 @@ class ValidatedBest(Best):
             seeds = [each.seed for each in self._validation[len(outcomes) : size]]
             outcomes += self._play(challenger, seeds)
             lead, error = self._lead(outcomes, self._validation[:size])
-            if lead < -MARGIN * error if self._prefer_newer else lead <= 0:
+            if lead <= 0:
                 return [self._evaluation(challenger, outcomes)]
             if size >= needed or lead > DECISIVE * error:
                 log = [self._evaluation(holder, self._held_out or self._validation)]

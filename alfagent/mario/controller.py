@@ -34,10 +34,7 @@ PAD_MOVEMENT = [
 
 # Moves for frontier search. One that is listed more often is drawn more often.
 _RUNS = 4 * ["right B"] + 6 * ["right B A"] + 2 * ["left B", "left", "left B A", "A", ""]
-RUNNING_MOVES = (*_RUNS, "right", "down")
-# Under perturbation walking is safer, because a running jump lands outside the tiles view.
-_WALKS = 4 * ["right"] + 6 * ["right A"] + 2 * ["left", "", "right B", "right B A"]
-WALKING_MOVES = (*_WALKS, "left A", "A", "down")
+_MOVES = (*_RUNS, "right", "down")
 
 
 def checked_actions(actions: Any) -> Actions:
@@ -83,9 +80,9 @@ def checked_buttons(action: Any, table: ActionTable) -> int:
     return buttons_of(pressed, table)
 
 
-def useful_actions(moves: Sequence[str], table: ActionTable) -> Doubles:
+def useful_actions(table: ActionTable) -> Doubles:
     """Target actions for frontier search, a flat action in each row."""
-    wanted = [_byte_of(move.split()) for move in moves]
+    wanted = [_byte_of(move.split()) for move in _MOVES]
     if len(table):  # a list may lack the usual moves, so each of its actions is tried
         counts = [max(wanted.count(byte), 1) for byte in table.tolist()]
         return np.repeat(np.arange(len(table), dtype=np.float64), counts)[:, None]

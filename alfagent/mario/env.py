@@ -14,7 +14,7 @@ from alfagent.config import check_choice
 from alfagent.errors import InputError
 from alfagent.genome import Floats
 from alfagent.mario import controller, memory, rules, simulator, views
-from alfagent.mario.controller import RUNNING_MOVES, WALKING_MOVES, Actions
+from alfagent.mario.controller import Actions
 from alfagent.mario.headless import CLEARED, DIED, PLAYING
 from alfagent.mario.memory import Ram
 from alfagent.mario.rules import EPISODE_STATE, STALLED, EpisodeState
@@ -49,8 +49,7 @@ class MarioEnv(gym.Env[Floats, Any]):
             self.action_space = gym.spaces.Discrete(len(settings.actions))
         else:
             self.action_space = gym.spaces.MultiBinary(len(controller.BUTTONS))
-        moves = WALKING_MOVES if settings.perturbed else RUNNING_MOVES
-        self.useful_actions = controller.useful_actions(moves, self.action_table)
+        self.useful_actions = controller.useful_actions(self.action_table)
         self._status: int | None = None
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
@@ -94,7 +93,6 @@ class HeadlessMario(MarioEnv):
 
     def __init__(self, stage: Stage, settings: Settings) -> None:
         super().__init__(settings)
-        self.repairable = not settings.detailed and settings.actions is None
         self.simulator = Simulator(stage, settings)
         self._attach(np.zeros(GAME_SIZE, np.uint8))
 

@@ -109,6 +109,13 @@ def _area(ram: Ram) -> int:
 
 
 @kernel
+def took_wrong_turn(ram: Ram, behind: int) -> bool:
+    """Whether a maze has sent Mario back, or will, since he missed one of its checks."""
+    missed = ram[memory.MAZE_CHECKS_MET] > ram[memory.MAZE_CHECKS_PASSED]
+    return bool(missed or behind > _LONGEST_WALK_BACK)
+
+
+@kernel
 def place_of(ram: Ram, behind: int) -> int:
     """The cell for frontier search: Mario's coarse position and speed, and the maze's state.
 

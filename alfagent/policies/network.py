@@ -7,12 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alfagent.genome import INPUT, OUTPUT, Activation, Floats, Genes, Genome
+from alfagent.genome import BIAS, INPUT, OUTPUT, Activation, Floats, Genes, Genome, Layer
+from alfagent.policies.products import add_rows, compress
 from alfagent.runtime.jit import kernel
 
 type Doubles = NDArray[np.float64]
+# `Network`'s starts, sources, weights and blocks.
+type _Connections = tuple[NDArray[np.uint32], NDArray[np.uint32], Floats, NDArray[np.int64]]
 
 SIGMOID_SLOPE = 4.9
+# A layer with this many connections, in at least this share of its matrix, is kept as a matrix.
+MIN_DENSE_CONNECTIONS, MIN_DENSITY = 512, 0.25
 
 
 class Head(IntEnum):
@@ -27,6 +32,9 @@ class Head(IntEnum):
 class Network(NamedTuple):
     """Nodes in order of evaluation, with their incoming connections in compressed sparse rows.
 
+    A dense layer's rows are empty. Its sources and its matrix, of shape (n_sources, size), follow
+    the sparse connections, and a row of `blocks` says where.
+
     The kernels keep all activations in one float32 array, `values`, laid out as
     bias | inputs | nodes | nodes at the previous step | pre-activations of the outputs.
     """
@@ -34,6 +42,8 @@ class Network(NamedTuple):
     starts: NDArray[np.uint32]  # node n has connections starts[n] to starts[n + 1]
     sources: NDArray[np.uint32]  # indices into `values`
     weights: Floats
+    # Shape (n_dense, 5): first node, size, start in `sources`, n_sources, start in `weights`.
+    blocks: NDArray[np.int64]
     activations: NDArray[np.uint8]
     heads: Doubles  # shape (n_components, 3): a row of (Head, low, high) for each
     n_inputs: int
@@ -53,12 +63,88 @@ class Network(NamedTuple):
         return slice(start, start + len(self.activations))
 
 
+_NO_BLOCKS = np.empty((0, 5), np.int64)
+
+
 def build_network(genome: Genome, heads: Doubles) -> Network:
     starts, sources, activations, recurrent = _wire(genome.genes, np.array(genome.layers, np.int64))
-    n_inputs, n_outputs = genome.n_inputs, genome.n_outputs
-    return Network(
-        starts, sources, genome.weights, activations, heads, n_inputs, n_outputs, recurrent
+    connections = starts, sources, genome.weights, _NO_BLOCKS
+    if len(sources) >= MIN_DENSE_CONNECTIONS:
+        connections = _with_blocks(genome, starts, sources)
+    return Network(*connections, activations, heads, genome.n_inputs, genome.n_outputs, recurrent)
+
+
+def chain_network(layers: tuple[Layer, ...], matrices: list[Floats], heads: Doubles) -> Network:
+    """What `build_network` computes for dense layers that each read the bias and the layer before.
+
+    Each matrix has the shape (1 + sources, size). This takes far less time than going by genes.
+    """
+    sizes = [layer.size for layer in layers]
+    stops = np.cumsum(sizes)  # of each layer's values
+    dense = [
+        (stop - sizes[0], np.r_[BIAS, stop - len(matrix) + 1 : stop].astype(np.uint32), matrix)
+        for stop, matrix in zip(stops[:-1], matrices, strict=True)
+    ]
+    activations = np.repeat([layer.activation for layer in layers[1:]], sizes[1:]).astype(np.uint8)
+    no_rows = np.zeros(len(activations), np.int64), np.empty(0, np.uint32), np.empty(0, np.float32)
+    return Network(*_joined(*no_rows, dense), activations, heads, sizes[0] - 1, sizes[-1], False)
+
+
+def _with_blocks(
+    genome: Genome, starts: NDArray[np.uint32], sources: NDArray[np.uint32]
+) -> _Connections:
+    """With the dense layers moved out of the sparse rows."""
+    fan_ins, is_sparse = np.diff(starts).astype(np.int64), np.ones(len(sources), bool)
+    dense, first = [], 0
+    for size, _ in genome.layers[1:]:
+        incoming = slice(starts[first], starts[first + size])
+        used = np.flatnonzero(np.bincount(sources[incoming])).astype(np.uint32)
+        least = max(MIN_DENSE_CONNECTIONS, MIN_DENSITY * size * len(used))
+        if incoming.stop - incoming.start >= least:
+            matrix = np.zeros((len(used), size), np.float32)
+            _fill(matrix, used, starts[first:], sources, genome.weights)
+            dense.append((first, used, matrix))
+            fan_ins[first : first + size], is_sparse[incoming] = 0, False
+        first += size
+    return _joined(fan_ins, sources[is_sparse], genome.weights[is_sparse], dense)
+
+
+def _joined(
+    fan_ins: NDArray[np.int64],
+    sources: NDArray[np.uint32],
+    weights: Floats,
+    dense: list[tuple[int, NDArray[np.uint32], Floats]],
+) -> _Connections:
+    """Sparse rows, and then for each dense layer its first node, its sources and its matrix."""
+    all_sources, all_weights, blocks = [sources], [weights], []
+    for first, used, matrix in dense:
+        source_start, weight_start = (sum(map(len, each)) for each in (all_sources, all_weights))
+        blocks.append((first, matrix.shape[1], source_start, len(used), weight_start))
+        all_sources.append(used)
+        all_weights.append(matrix.ravel())
+    return (
+        np.r_[0, fan_ins.cumsum()].astype(np.uint32),
+        np.concatenate(all_sources),
+        np.concatenate(all_weights),
+        np.array(blocks, np.int64).reshape(-1, 5),
     )
+
+
+@kernel
+def _fill(
+    matrix: Floats,
+    used: NDArray[np.uint32],
+    starts: NDArray[np.uint32],
+    sources: NDArray[np.uint32],
+    weights: Floats,
+) -> None:
+    """Write sparse rows into the columns of `matrix`, whose rows are the sources `used`."""
+    for n in range(matrix.shape[1]):
+        row = 0
+        for connection in range(starts[n], starts[n + 1]):
+            while used[row] != sources[connection]:
+                row += 1
+            matrix[row, n] = weights[connection]
 
 
 @kernel
@@ -115,42 +201,79 @@ def propagate(network: Network, values: Floats, inputs: Floats) -> None:
     Sums are taken in double precision and in the order of the genes, so results are reproducible.
     """
     starts, sources, weights = network.starts, network.sources, network.weights
-    n_nodes, first_node = len(network.activations), 1 + network.n_inputs
+    blocks, activations = network.blocks, network.activations
+    n_nodes, first_node = len(activations), 1 + network.n_inputs
     for i in range(network.n_inputs):
-        values[1 + i] = inputs[i]
-    for n in range(n_nodes):
-        total = 0.0
-        for connection in range(starts[n], starts[n + 1]):
-            total += np.float64(weights[connection]) * values[sources[connection]]
-        values[first_node + n] = activate(network.activations[n], total)
-        if n >= n_nodes - network.n_outputs:
-            values[len(values) - n_nodes + n] = total
+        values[np.uint64(1 + i)] = inputs[i]
+    n, block, first_output = 0, 0, n_nodes - network.n_outputs
+    while n < n_nodes:
+        stop = blocks[block, 0] if block < len(blocks) else n_nodes
+        while n < stop:
+            total = 0.0
+            for connection in range(starts[n], starts[n + 1]):
+                total += np.float64(weights[connection]) * values[sources[connection]]
+            _set_node(values, first_node + n, activations[n], total, n - n_nodes, n >= first_output)
+            n += 1
+        if n < n_nodes:
+            for total in _dense_sums(network, block, values):
+                _set_node(
+                    values, first_node + n, activations[n], total, n - n_nodes, n >= first_output
+                )
+                n += 1
+            block += 1
     if network.recurrent:
         for n in range(first_node, first_node + n_nodes):
             values[n + n_nodes] = values[n]
 
 
 @kernel
-def act(network: Network, values: Floats, inputs: Floats, action: Doubles) -> None:
-    """Run the forward pass and write the flat action, of shape (n_components,), into `action`.
+def _dense_sums(network: Network, block: int, values: Floats) -> Doubles:
+    """One row of the matrix is added for each source that is not zero."""
+    _, size, first_source, n_sources, first_weight = network.blocks[block]
+    sources = network.sources[first_source : first_source + n_sources]
+    inputs = values[sources[0] : sources[-1] + 1]
+    if len(inputs) > n_sources:  # they are not adjacent
+        inputs = values[sources]
+    rows, scales = np.empty(n_sources, np.int32), np.empty(n_sources, np.float32)
+    count, totals = compress(inputs, rows, scales), np.zeros(size)
+    matrix = network.weights[first_weight : first_weight + n_sources * size].reshape(-1, size)
+    add_rows(totals, matrix, rows[:count], scales)
+    return totals
 
-    The heads read the outputs' pre-activations, since saturated activations would tie.
-    """
+
+@kernel
+def _set_node(
+    values: Floats, index: int, activation: int, total: float, from_end: int, is_output: bool
+) -> None:
+    values[index] = activate(activation, total)
+    if is_output:
+        values[from_end] = total
+
+
+@kernel
+def act(network: Network, values: Floats, inputs: Floats, action: Doubles) -> None:
+    """Run the forward pass and write the flat action, of shape (n_components,), into `action`."""
     propagate(network, values, inputs)
-    output = len(values) - network.n_outputs
-    for i in range(len(network.heads)):
-        head, low, high = int(network.heads[i, 0]), network.heads[i, 1], network.heads[i, 2]
+    decode(network.heads, values[len(values) - network.n_outputs :], action)
+
+
+@kernel
+def decode(heads: Doubles, sums: Floats, action: Doubles) -> None:
+    """The action for the outputs' pre-activations. Their activations would saturate and tie."""
+    output = 0
+    for i in range(len(heads)):
+        head, low, high = int(heads[i, 0]), heads[i, 1], heads[i, 2]
         width = 1
         if head == Head.BUTTON:
-            action[i] = values[output] > 0
+            action[i] = sums[output] > 0
         elif head == Head.CHOICE:
             best, width = 0, int(high - low) + 1
             for option in range(1, width):
-                if values[output + option] > values[output + best]:
+                if sums[output + option] > sums[output + best]:
                     best = option
             action[i] = low + best
         else:
-            value = np.float64(values[output])
+            value = np.float64(sums[output])
             if head == Head.LINEAR:
                 value += min(max(0.0, low), high)
             elif math.isfinite(low) and math.isfinite(high):

@@ -20,6 +20,7 @@ class Stream(IntEnum):
     EPISODES = 3
     CONFIRMATION = 4
     SPOT_CHECK = 5
+    EXPLORATION = 6
 
 
 def generator(seed: int, stream: Stream, generation: int = 0) -> Generator:

@@ -1,7 +1,7 @@
 """The search over a population: any number of emitters and one selection, behind ask and tell."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from numpy.random import Generator
 from alfagent.records import (
     ONLY_SPECIES,
     Component,
+    Extinction,
     Individual,
     Offspring,
     Result,
@@ -20,6 +21,9 @@ from alfagent.search.base import Emitter, Pair, Problem, Selection
 from alfagent.search.births import Births
 from alfagent.search.checks import checked_offspring, checked_survivors, is_built_in, read_only
 from alfagent.search.scheduler import Scheduler
+
+# Of dense parents, for one emitter in one generation. Each copy takes time, memory and storage.
+MAX_DENSE_CONNECTIONS = 100_000
 
 
 class Census(NamedTuple):
@@ -51,6 +55,9 @@ class Search(Protocol):
     def tell(self, births: Births, results: list[Result], rng: Generator) -> Census:
         """Select, and let the emitters learn."""
 
+    def credit(self, champion: Individual, steps: int) -> None:
+        """After validation: the champion, and the steps of the whole generation."""
+
 
 class PopulationSearch:
     """The first generation is `founders` and random networks. Later ones come from the emitters."""
@@ -81,10 +88,20 @@ class PopulationSearch:
     def favourite(self) -> Individual:
         return self._selection.favourite(self.survivors)
 
+    def admit(self, immigrant: Individual) -> None:
+        """It takes one of the next generation's vacancies."""
+        self._founders.append(immigrant)
+
+    def census_with(self, child: Individual, others: list[Individual]) -> Census:
+        """For a generation without selection, in which only `child` is born."""
+        population = self._selection.speciate([*self.survivors, *others, child])
+        return Census(population[-1:], population, _species_census(population, population, {}))
+
     def ask(self, births: Births, rng: Generator) -> list[Individual]:
         vacancies = self._selection.vacancies(self.survivors)
-        self._emitted = dict(self._emit(vacancies, births, rng)) if self.survivors else {}
         offspring = self._founders[:vacancies]
+        room = vacancies - len(offspring)
+        self._emitted = dict(self._emit(room, births, rng)) if self.survivors else {}
         offspring += [child for batch in self._emitted.values() for child in batch]
         variation = variation_for(self._problem)
         while len(offspring) < vacancies:
@@ -102,7 +119,11 @@ class PopulationSearch:
         self.survivors = [_as_saved(each) for each in checked_survivors(survivors, latest)]
         # One that is born and never joins the population is an ancestor of one that does.
         born = [latest.get(each.id) or each.in_species(ONLY_SPECIES) for each in births.individuals]
-        return Census(born, population, self._species_census(population))
+        species = _species_census(population, self.survivors, self._selection.extinctions())
+        return Census(born, population, species)
+
+    def credit(self, champion: Individual, steps: int) -> None:
+        """Its emitters have had their credit, from the scores in `tell`."""
 
     def _emit(
         self, count: int, births: Births, rng: Generator
@@ -114,6 +135,7 @@ class PopulationSearch:
         for emitter in self._emitters:
             quota = max(int(count * shares[emitter.name]), emitter.min_batch)
             if offered := pairs[:] if emitter is self._emitters[-1] else pairs[:quota]:
+                offered = _affordable(offered, self.survivors)
                 bred = self._selection.breed(emitter, _protected(offered, emitter), rng)
                 offspring = checked_offspring(bred, len(offered), emitter, self._problem)
                 del pairs[: len(offspring)]
@@ -136,20 +158,39 @@ class PopulationSearch:
             if best_survivor is not None:
                 self._scheduler.update(emitter.name, list(own.values()), best_survivor)
 
-    def _species_census(self, population: list[Individual]) -> list[SpeciesCensus]:
-        fitnesses = defaultdict(list)
-        for each in population:
-            fitnesses[each.species or ONLY_SPECIES].append(each.fitness)
-        living, causes = {each.species for each in self.survivors}, self._selection.extinctions()
-        return [
-            SpeciesCensus(
-                id=species,
-                size=len(values),
-                best_fitness=max((value for value in values if value is not None), default=None),
-                extinction=None if species in living else causes.get(species, "culled"),
-            )
-            for species, values in fitnesses.items()
-        ]
+
+def _species_census(
+    population: list[Individual], survivors: list[Individual], causes: Mapping[int, Extinction]
+) -> list[SpeciesCensus]:
+    fitnesses = defaultdict(list)
+    for each in population:
+        fitnesses[each.species or ONLY_SPECIES].append(each.fitness)
+    living = {each.species for each in survivors}
+    return [
+        SpeciesCensus(
+            id=species,
+            size=len(values),
+            best_fitness=max((value for value in values if value is not None), default=None),
+            extinction=None if species in living else causes.get(species, "culled"),
+        )
+        for species, values in fitnesses.items()
+    ]
+
+
+def _affordable(pairs: list[Pair], survivors: list[Individual]) -> list[Pair]:
+    """Once dense parents have used up their allowance, the best sparse survivor stands in."""
+    if not (dense := {each for each in survivors if each.genome.is_dense}):
+        return pairs
+    stand_in = max(set(survivors) - dense, key=lambda each: each.rank, default=None)
+    kept, allowance = [], MAX_DENSE_CONNECTIONS
+    for pair in pairs:
+        size = max(each.genome.n_connections if each in dense else 0 for each in pair)
+        if size <= allowance:
+            kept.append(pair)
+            allowance -= size
+        elif stand_in:
+            kept.append((stand_in, stand_in))
+    return kept
 
 
 def _protected(pairs: list[Pair], emitter: Emitter) -> list[Pair]:

@@ -51,7 +51,9 @@ class SNES(Emitter):
         return [mean, *(child(mean, self._mean + self._sigma * row) for row in self._noise)]
 
     def tell(self, offspring: list[Individual], others: list[Individual]) -> None:
-        if not (best := max(offspring + others, key=lambda each: each.rank, default=None)):
+        # Its samples would be too few and too far apart to improve a dense network.
+        members = offspring + [each for each in others if not each.genome.is_dense]
+        if not (best := max(members or others, key=lambda each: each.rank, default=None)):
             return
         if offspring:
             self._parent, scores = offspring[0], [each.score for each in offspring[1:]]

@@ -18,18 +18,18 @@ from alfagent.evaluation.validation import ValidatedBest
 from alfagent.records import Component
 from alfagent.search.alf.selection import SpeciesSelection
 from alfagent.search.alf.speciation import pick_probes
+from alfagent.search.alternation import AlternatingSearch
 from alfagent.search.base import Problem
 from alfagent.search.births import Births
+from alfagent.search.gradient.emitter import GRADIENT, GradientEmitter
 from alfagent.search.population import PopulationSearch, Search
-from alfagent.search.repair.evaluator import BankEvaluator
-from alfagent.search.repair.search import RepairSearch
 from alfagent.training.emitters import (
-    REPAIR,
     Choice,
     Traits,
     chosen_emitters,
     new_emitters,
     why_no_frontier,
+    why_no_gradient,
 )
 from alfagent.training.spec import RunSpec
 from alfagent.training.state import RunState
@@ -73,17 +73,21 @@ def assemble(
     selection = SpeciesSelection() if own_selection is None else copy.copy(own_selection)
     config, interface, noisy = spec.config, spec.interface, state.noisy or probe.noisy
     goal = Goal.choose(spec.fitness_threshold, config, env, probe)
-    repair_fits = goal.by_success and not spec.policy_class.recurrent
     traits = Traits(
         noisy=noisy,
         has_places=capabilities.place_reader(env) is not None,
-        repairable=repair_fits and capabilities.is_repairable(env),
         own_selection=own_selection is not None,
         uses_fitness=selection.uses_fitness,
+        can_explore=capabilities.can_explore(env),
     )
     # Noise that shows only during the run ends frontier search, and not the run.
-    if "frontier" in (given or ()) and (why := why_no_frontier(traits._replace(noisy=probe.noisy))):
-        raise InputError(f'The emitter "frontier" cannot run, since {why}. Leave it out.')
+    obstacles = {
+        "frontier": why_no_frontier(traits._replace(noisy=probe.noisy)),
+        GRADIENT: why_no_gradient(traits),
+    }
+    for name, why in obstacles.items():
+        if why and name in (given or ()):
+            raise InputError(f'The emitter "{name}" cannot run, since {why}. Leave it out.')
     chosen = chosen_emitters(given, config, traits)
     names = [choice.name for choice in chosen]
     problem = Problem(
@@ -99,13 +103,11 @@ def assemble(
     founders = state.individuals() if state.components is None else []
     incumbent = state.champion.individual(state.champion_genome) if state.population else None
 
-    if names == [REPAIR]:
-        bank = BankEvaluator(rollouts)
-        repair = RepairSearch(problem, bank, founders)
-        newest = ValidatedBest(rollouts, goal, incumbent, prefer_newer=True)
-        return Algorithm(repair, bank, newest, None, goal, noisy, chosen, "one line of descent")
-
-    search = PopulationSearch(problem, selection, new_emitters(given, chosen), founders)
+    population = PopulationSearch(problem, selection, new_emitters(given, chosen), founders)
+    search: Search = population
+    if GRADIENT in names:
+        gradient = GradientEmitter(problem, rollouts, goal)
+        search = AlternatingSearch(population, gradient, alone=len(names) == 1)
     summary = goal, noisy, chosen, type(selection).__name__ if own_selection else "ALF's species"
     if noisy:
         halving = SuccessiveHalving(rollouts, selection.wants_observations)

@@ -11,10 +11,11 @@ from alfagent.errors import InputError
 from alfagent.search.alf.emitter import AlfEmitter
 from alfagent.search.base import Emitter
 from alfagent.search.frontier.emitter import Frontier
+from alfagent.search.gradient.emitter import GRADIENT
 from alfagent.search.snes import SNES
 
 BUILT_IN: dict[str, type[Emitter]] = {"alf": AlfEmitter, "frontier": Frontier, "snes": SNES}
-REPAIR = "repair"  # not an emitter among others: it replaces the population
+NAMES = (*BUILT_IN, GRADIENT)
 
 
 class Traits(NamedTuple):
@@ -22,9 +23,9 @@ class Traits(NamedTuple):
 
     noisy: bool  # episodes vary
     has_places: bool = False  # the environment has `place()`
-    repairable: bool = False  # it is `repairable`, the goal is success, and the policy is an MLP
     own_selection: bool = False  # the user passed one
     uses_fitness: bool = True  # false under a judge
+    can_explore: bool = True  # false if the environment has a simulator without `explore`
 
 
 class Choice(NamedTuple):
@@ -34,15 +35,16 @@ class Choice(NamedTuple):
 
 def default_emitters(config: ALFConfig, traits: Traits) -> tuple[Choice, ...]:
     alf = Choice("alf", "ALF's crossover and mutation, which suit every task")
-    if config.frontier and traits.noisy and traits.repairable and not traits.own_selection:
-        return (Choice(REPAIR, "patches for failed episodes, since the environment is repairable"),)
     if config.frontier and not why_no_frontier(traits):
         reason = "frontier search, since the environment is deterministic and has place()"
         return alf, Choice("frontier", reason)
+    chosen = [alf]
+    cause = why_no_frontier(traits) if config.frontier else "frontier search is switched off"
     if config.refine and not traits.own_selection:
-        cause = why_no_frontier(traits) if config.frontier else "frontier search is switched off"
-        return alf, Choice("snes", f"an evolution strategy on the weights, since {cause}")
-    return (alf,)
+        chosen.append(Choice("snes", f"an evolution strategy on the weights, since {cause}"))
+    if config.gradient and not (traits.own_selection or why_no_gradient(traits)):
+        chosen.append(Choice(GRADIENT, f"PPO on a dense network, since {cause}"))
+    return tuple(chosen)
 
 
 def why_no_frontier(traits: Traits) -> str | None:
@@ -50,6 +52,12 @@ def why_no_frontier(traits: Traits) -> str | None:
         return "episodes vary"
     if not traits.has_places:
         return "the environment has no place()"
+    return None if traits.uses_fitness else "a judge plays no episodes"
+
+
+def why_no_gradient(traits: Traits) -> str | None:
+    if not traits.can_explore:
+        return "the environment's simulator has no explore()"
     return None if traits.uses_fitness else "a judge plays no episodes"
 
 
@@ -64,8 +72,13 @@ def chosen_emitters(
 
 
 def new_emitters(given: Sequence[str | Emitter] | None, chosen: Sequence[Choice]) -> list[Emitter]:
+    """Those that breed from the population, which are all but the gradient emitter."""
     objects = {each.name: each for each in given or () if isinstance(each, Emitter)}
-    return [copy.copy(objects[name]) if name in objects else BUILT_IN[name]() for name, _ in chosen]
+    return [
+        copy.copy(objects[name]) if name in objects else BUILT_IN[name]()
+        for name, _ in chosen
+        if name != GRADIENT
+    ]
 
 
 def name_of(emitter: str | Emitter) -> str:
@@ -81,7 +94,7 @@ def checked_emitters(given: Any) -> tuple[str | Emitter, ...] | None:
         if isinstance(each, Emitter):
             _check_attributes(each)
         elif isinstance(each, str):
-            check_choice("An emitter's name", each, BUILT_IN)
+            check_choice("An emitter's name", each, NAMES)
         else:
             raise InputError(f"An emitter is a name or an instance of Emitter, not {each!r}.")
     names = [name_of(each) for each in given]
@@ -92,7 +105,7 @@ def checked_emitters(given: Any) -> tuple[str | Emitter, ...] | None:
 
 def _check_attributes(emitter: Emitter) -> None:
     kind, name, weight = type(emitter), emitter.name, emitter.weight
-    is_taken = name == REPAIR or (
+    is_taken = name == GRADIENT or (
         name in list(BUILT_IN) and not isinstance(emitter, BUILT_IN[name])
     )
     if not isinstance(name, str) or not name or is_taken:

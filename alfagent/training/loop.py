@@ -46,8 +46,9 @@ class Run:
         census = search.tell(births, results, generator(seed, Stream.SELECTION, number))
         confirmations = best.update(results, number)
         pruned = algorithm.prune(births) if best.solved and algorithm.prune else NOT_PRUNED
-
         champion = best.champion or search.favourite
+        search.credit(champion, self._rollouts.num_timesteps - self.state.num_timesteps)
+
         self.state = state = self._state_after(births, census, champion, pruned)
         fitnesses = [each.fitness for each in census.population if each.fitness is not None]
         return Generation(

@@ -35,10 +35,8 @@ def from_version_1(old: State) -> State:
     reference = evaluator["witness"] and [*evaluator["witness"], None]
     best = {"champion": packed(evaluator["champion"]), "reference": reference}
     components: State = {"best": best | {"validation": [], "held_out": []}, "evaluator": {}}
-    if method == "repair":
-        members, names = [evaluator["leader"]], ["repair"]
-        components["probation"] = strategy
-        components["evaluator"] = {"leader": packed(members[0]), "generation": old["generation"]}
+    if method == "repair":  # that method is gone, so its champion founds a population
+        members, names, components = [evaluator["champion"]], ["repair"], {}
     else:
         members = strategy.get("members") or [m for *_, ms in strategy["species"] for m in ms]
         emitters = {"alf": training["yardstick"]} | _explorer(training.get("explorer"), packed)
@@ -52,7 +50,7 @@ def from_version_1(old: State) -> State:
         "noisy": method != "exact",
         "fingerprint": [*training["survey"], reference],
         "emitters": [[name, "saved with the run"] for name in names],
-        "components": components,
+        "components": components or None,
     }
 
 

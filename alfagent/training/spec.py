@@ -94,7 +94,8 @@ class RunSpec:
             interface=Interface.from_state(state["interface"]),
             env_spec=EnvSpec.from_file(env_id, options) if env_id and options is not None else None,
             env_id=env_id,
-            config=ALFConfig().updated(state["config"]),
+            # A run from before the gradient emitter gets it, unless it did without our additions.
+            config=ALFConfig().updated({"gradient": state["config"]["refine"]} | state["config"]),
             selection=user_code.selection_from(state["selection"]),
             emitters=user_code.emitters_from(state.get("given_emitters")),
             fitness_threshold=state["given_threshold"],

@@ -9,7 +9,7 @@ from alfagent.evaluation.best import ReferenceEpisode
 from alfagent.genome import Genome
 from alfagent.records import Checkpoint, Estimate, Individual
 from alfagent.storage.files import require_version
-from alfagent.training.emitters import REPAIR, Choice
+from alfagent.training.emitters import Choice
 from alfagent.training.migration import from_version_1
 from alfagent.training.packing import Count, Row, rows_in
 
@@ -100,7 +100,7 @@ class RunState:
 
     def with_scores_outdated(self, **changes: Any) -> RunState:
         """The search goes on from where it stands, but the next generation measures everyone."""
-        if self.components is None or [choice.name for choice in self.emitters] == [REPAIR]:
+        if self.components is None:
             return self.restarted(**{"noisy": self.noisy} | changes)
         unknown: dict[str, Any] = {
             "best": None,

@@ -22,7 +22,6 @@ from alfagent.storage.agent_file import Origin
 from alfagent.storage.files import PathLike
 from alfagent.training import fingerprint
 from alfagent.training.algorithm import Algorithm, assemble
-from alfagent.training.emitters import REPAIR
 from alfagent.training.loop import Run
 from alfagent.training.spec import RunSpec
 from alfagent.training.state import RunState
@@ -247,9 +246,6 @@ class Trainer:
             before, now = ([each.name for each in of.emitters] for of in (state, algorithm))
             if state.components and (state.noisy, before) != (algorithm.noisy, now):
                 # The environment offers something else than it did.
-                if REPAIR in before + now:
-                    self.state = state.restarted(noisy=state.noisy)
-                    return self._new_run()
                 self.state = state.with_scores_outdated()
             return Run(algorithm, rollouts, self.state, found)
 

@@ -9,7 +9,7 @@ from alfagent.storage import LineageDB
 
 
 def run(env, count, **options):
-    seen, model = [], learner(env, **options)
+    seen, model = [], learner(env, emitters=["alf", "snes"], **options)
     model.learn(count, lambda variables, _: seen.append(variables["generation"]) or True)
     return model, seen
 

@@ -62,7 +62,11 @@ def test_the_switch_to_noisy_resumes_exactly_and_does_not_depend_on_jobs():
         return MappedBridge(16, 0.3, "the seed")
 
     unbroken = learner(make, storage="unbroken.db").learn(8)
-    assert unbroken.emitters == LineageDB("unbroken.db").runs()[0].emitters == ("alf", "snes")
+    assert (
+        unbroken.emitters
+        == LineageDB("unbroken.db").runs()[0].emitters
+        == ("alf", "snes", "gradient")
+    )
     with learner(make, storage="parts.db", n_jobs=2) as begun:
         begun.learn(3)
     resumed = ALF.resume("parts.db", begun.run_name, make, n_jobs=1).learn(5)
@@ -89,7 +93,7 @@ def test_global_generators_are_seeded_for_each_episode_and_left_as_they_were(dra
 
 
 def test_best_fitness_is_unbiased_and_its_interval_covers_the_truth():
-    models = [learner(Dial, seed=seed).learn(25) for seed in range(40)]
+    models = [learner(Dial, seed=seed, emitters=["alf", "snes"]).learn(25) for seed in range(40)]
     truths = [Dial.chance(model.predict(ONE)[0]) for model in models]
     estimates = [model.best_estimate for model in models]
     assert abs(np.mean([each.mean for each in estimates]) - np.mean(truths)) < 0.04

@@ -55,7 +55,7 @@ def test_compiled_play_equals_stepping_and_its_snapshots_restore(observation):
     layers = [Layer(1 + n_inputs), Layer(len(weights))]
     genome = Genome.from_matrices(layers, {(INPUT, OUTPUT): weights})
     network = build_network(genome, action_heads(env.action_space, True))
-    played = env.simulator.play(env.simulator.start(3), network, network.new_values(), 200, np.inf)
+    played = env.simulator.play(env.simulator.start(3), network, network.new_values(), 200)
     assert len(played.snapshots) > 1
     assert len(np.unique(played.actions)) > 1
 
@@ -139,7 +139,6 @@ def test_defaults_follow_the_view():
         for options in ({}, {"actions": PAD_MOVEMENT}, {"observation": "detailed", "motion": True})
     ]
     assert [env.settings.patience for env in envs] == [120, 120, 400]
-    assert [env.repairable for env in envs] == [True, False, False]
     assert envs[2].observation_space == make_mario(STAGE, **OPTIONS).observation_space
 
 

@@ -1,13 +1,19 @@
+from unittest import mock
+
 import numpy as np
 import pytest
+from genomes import dense, quickly, seeds, variation
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from toy_envs import SPACE_PAIRS, Echo, Spaces, learner
 
 from alfagent.errors import InputError
-from alfagent.genome import OUTPUT, Genome, Layer
+from alfagent.genome import OUTPUT, Activation, Genome, Layer
 from alfagent.policies import MlpPolicy, RecurrentPolicy
 from alfagent.policies.interface import Interface
+from alfagent.policies.network import build_network, respond
 
 
 @pytest.mark.parametrize("size", [1, 3])
@@ -79,3 +85,21 @@ def test_a_later_change_of_an_input_is_scaled_to_moderate_size(space, seen, late
     interface = Interface(space, spaces.Discrete(2)).fitted_to(np.array(seen)[:, None])
     (first,), (second,) = interface.scale(np.array([[0.0], [later]]))
     assert 0.5 < second - first < 10
+
+
+@quickly
+@given(seeds, st.sampled_from(list(Activation)), st.sampled_from([1, 0.5, 0.27]), st.booleans())
+def test_dense_layers_give_exactly_what_sparse_rows_do(seed, activation, kept, recurrent):
+    rng = np.random.default_rng(seed)
+    genome = dense((40, 75, 33, 3), rng, activation, absent=rng.choice([0, 0.3]))
+    genome = genome.with_weights(genome.weights * (rng.random(genome.n_connections) < kept))
+    for _ in range(4):
+        genome, _ = variation(recurrent, 40).mutate(genome, 0.0, rng)
+    blocked = build_network(genome, np.empty((0, 3)))
+    with mock.patch("alfagent.policies.network.MIN_DENSE_CONNECTIONS", 10**9):
+        plain = build_network(genome, np.empty((0, 3)))
+    assume(len(blocked.blocks))
+    inputs = rng.standard_normal((5, 40), np.float32) * (rng.random((5, 40)) < 0.3)
+    ours, theirs = blocked.new_values(), plain.new_values()
+    assert np.array_equal(respond(blocked, ours, inputs), respond(plain, theirs, inputs))
+    assert np.array_equal(ours, theirs)

@@ -7,7 +7,7 @@ from toy_envs import Corridor, NoisyEcho, Ramp, history, learner
 
 from alfagent import ALF, MetaModelTournament, Tournament
 
-EMITTERS = {"alf": "alf", "frontier": "frontier", "snes": "snes", "cma-es": CMAES()}
+EMITTERS = {name: name for name in ("alf", "frontier", "snes", "gradient")} | {"cma-es": CMAES()}
 SELECTIONS = {
     "species": None,
     "tournament": Tournament(),
@@ -29,14 +29,17 @@ def options(request, emitter):
 
 
 def test_it_learns_a_tiny_task(emitter, options):
+    def has_learned():
+        first, last = seen[0].best_fitness, seen[-1].best_fitness
+        # Random newcomers fill any room that is left, so the credit has to be the emitter's.
+        is_bred = seen[-1].champion.parents
+        return is_bred and last > (30 if emitter == "frontier" else 0.75 * first)  # Ramp's are < 0
+
     env, seen = Corridor if emitter == "frontier" else Ramp, []
     model = learner(env, settings=ROOMY, fitness_threshold=None, **options)
-    model.learn(40, lambda variables, _: seen.append(variables["generation"]))
+    model.learn(40, lambda variables, _: seen.append(variables["generation"]) or not has_learned())
     assert model.emitters == (emitter,)
-    # Random newcomers fill any room that is left, so the credit has to be the emitter's.
-    assert seen[-1].champion.parents
-    first, last = seen[0].best_fitness, seen[-1].best_fitness
-    assert last > (30 if emitter == "frontier" else 0.75 * first)  # Ramp's returns are negative
+    assert has_learned()
 
 
 @pytest.mark.parametrize("noisy", [False, True])
@@ -66,7 +69,9 @@ def test_two_jobs_give_the_same_run(env, selection):
             runs.append(history(m.learn(5)))
     assert runs[0] == runs[1]
     operators = {name for record, _ in runs[0][0] for name in record.operators}
-    assert operators >= {"cma-es", "refine"} | ({"frontier"} if env is Corridor else set())
+    assert operators >= {"cma-es", "refine", "gradient"} | (
+        {"frontier"} if env is Corridor else set()
+    )
 
 
 def test_it_breeds_on_when_the_environment_changes_in_every_generation(emitter, options):

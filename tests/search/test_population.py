@@ -25,7 +25,9 @@ def classify(mascots, *genomes):
 def generations(count, **settings):
     seen = []
     model = learner(
-        Echo, settings={"population_size": 20, "staleness": 3, "refine": False} | settings
+        Echo,
+        settings={"population_size": 20, "staleness": 3, "refine": False, "gradient": False}
+        | settings,
     )
     model.learn(count, lambda variables, _: seen.append(variables["generation"]) or True)
     return seen
@@ -101,7 +103,9 @@ def test_a_survivor_that_did_not_play_is_never_ranked_by_its_old_score():
         rested.append(sum(flags.count(False) for flags in by_species.values()))
 
     rested = []
-    learner(Inflating, settings={"population_size": 40, "refine": False}).learn(15, check)
+    learner(Inflating, settings={"population_size": 40, "refine": False, "gradient": False}).learn(
+        15, check
+    )
     assert sum(rested) > 0
 
 

@@ -6,7 +6,7 @@ from toy_envs import NoisyEcho, learner
 from alfagent import ALF, ALFConfig, Tournament
 from alfagent.search.snes import _utilities
 
-ROOMY = {"population_size": 40}
+ROOMY = {"population_size": 40, "gradient": False}
 
 
 class Regression(NoisyEcho):

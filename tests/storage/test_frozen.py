@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from genomes import dense, give
-from toy_envs import Corridor, NoisyEcho, learner
+from toy_envs import Corridor, Hurdles, NoisyEcho, learner
 
 from alfagent import ALF
 from alfagent.assessment import score
@@ -55,6 +55,23 @@ def test_an_agent_plays_as_it_did_and_trains_on():
     model = ALF.load("v1.zip", Corridor, storage=None, n_jobs=1)
     assert score(model, episodes=1).mean_reward == model.best_fitness == 8
     assert model.learn(2).generation == 9
+
+
+@pytest.mark.parametrize("stored", ["agent", "run"])
+def test_a_repair_run_plays_as_it_did_and_trains_on_from_its_champion(stored):
+    if stored == "agent":
+        model = ALF.load("v1-repair.zip", Hurdles, storage=None, n_jobs=1, fitness_threshold=99)
+    else:
+        model = ALF.resume("v1-repair.db", "hurdles", Hurdles, n_jobs=1)
+        assert (model.solved, model.best_fitness, model.emitters) == (True, 30, ("repair",))
+        model.get_env().length = 29  # so that it has something to do
+    champion, seen = model.policy.genome, []
+    assert champion.n_hidden == 1
+    assert score(model, episodes=50).successes == 50
+    model.learn(2, lambda variables, _: seen.append(variables["generation"]))
+    assert model.emitters == ("alf", "snes", "gradient")
+    assert seen[0].number == 3
+    assert seen[0].champion.genome == champion
 
 
 def version():

@@ -60,7 +60,11 @@ def test_a_curriculum_that_moves_in_every_generation_is_followed():
     def move(variables, _):
         variables["self"].get_env().target -= 0.02
 
-    model = learner(Target, settings={"population_size": 30}).learn(60, move).learn(1)
+    model = (
+        learner(Target, emitters=["alf", "snes"], settings={"population_size": 30})
+        .learn(60, move)
+        .learn(1)
+    )
     assert model.predict(ONE)[0] == pytest.approx(0.7 - 60 * 0.02, abs=0.05)
 
 

@@ -18,17 +18,17 @@ from alfagent.training.emitters import Traits, default_emitters
 @pytest.mark.parametrize(
     ("settings", "traits", "expected"),
     [
-        ({}, Traits(noisy=True), "alf snes"),
-        ({}, Traits(noisy=False), "alf snes"),
-        ({}, Traits(noisy=True, has_places=True), "alf snes"),
+        ({}, Traits(noisy=True), "alf snes gradient"),
+        ({}, Traits(noisy=False), "alf snes gradient"),
+        ({}, Traits(noisy=True, has_places=True), "alf snes gradient"),
         ({}, Traits(noisy=False, has_places=True), "alf frontier"),
         ({}, Traits(noisy=False, has_places=True, own_selection=True), "alf frontier"),
         ({}, Traits(False, has_places=True, own_selection=True, uses_fitness=False), "alf"),
         ({}, Traits(noisy=True, own_selection=True), "alf"),
-        ({}, Traits(noisy=True, repairable=True), "repair"),
-        ({"frontier": False}, Traits(noisy=False, has_places=True), "alf snes"),
-        ({"frontier": False}, Traits(noisy=True, repairable=True), "alf snes"),
-        ({"refine": False}, Traits(noisy=True), "alf"),
+        ({}, Traits(noisy=True, can_explore=False), "alf snes"),
+        ({"frontier": False}, Traits(noisy=False, has_places=True), "alf snes gradient"),
+        ({"refine": False}, Traits(noisy=True), "alf gradient"),
+        ({"gradient": False}, Traits(noisy=True), "alf snes"),
     ],
 )
 def test_the_defaults(settings, traits, expected):
@@ -48,7 +48,7 @@ def test_the_model_the_log_the_database_and_the_report_say_what_runs_and_why(cap
 
 def test_asking_for_the_emitters_changes_nothing():
     asked, unasked = learner(), learner()
-    assert asked.emitters == ("alf", "snes")
+    assert asked.emitters == ("alf", "snes", "gradient")
     assert asked.learn(3).policy.genome == unasked.learn(3).policy.genome
     assert asked.num_timesteps == unasked.num_timesteps
 

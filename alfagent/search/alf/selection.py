@@ -73,7 +73,7 @@ class SpeciesSelection(Selection):
 
     def speciate(self, population: list[Individual]) -> list[Individual]:
         """Each new member joins the most compatible mascot, or founds a species."""
-        self._generation += 1
+        now = self._generation + 1
         existing = _by_species(each for each in population if each.species is not None)
         ids, mascots = list(existing), None
         if self._config.sss:
@@ -85,7 +85,7 @@ class SpeciesSelection(Selection):
             index = mascots.classify(child.genome) if mascots else len(ids)
             if index == len(ids):
                 ids.append(self._next_species)
-                self._species[self._next_species] = Species(self._generation, self._generation)
+                self._species[self._next_species] = Species(now, now)
                 self._next_species += 1
             return child.in_species(ids[index])
 
@@ -93,6 +93,7 @@ class SpeciesSelection(Selection):
 
     def select(self, population: list[Individual], rng: Generator) -> list[Individual]:
         """Delete stale and weak species, then cull the others."""
+        self._generation += 1
         self._normaliser.update(
             [each.score for each in population if each not in self._not_replayed]
         )

@@ -1,0 +1,1 @@
+"""Learning a dense network's weights by policy gradients."""

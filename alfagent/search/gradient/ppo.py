@@ -1,0 +1,200 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with separate actor and critic networks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from alfagent.genome import Floats
+from alfagent.policies.exploration import Experience
+from alfagent.policies.network import Doubles
+from alfagent.policies.products import Sparse, sparse
+from alfagent.records import Component, State
+from alfagent.runtime.interrupts import check_interrupt
+from alfagent.search.gradient import losses
+from alfagent.search.gradient.batch import Batch
+from alfagent.search.gradient.mlp import (
+    Adam,
+    Indices,
+    Mlp,
+    blank_mlp,
+    fresh_adam,
+    from_bfloat16,
+    initialise,
+    matrix,
+    to_bfloat16,
+)
+from alfagent.search.gradient.moments import Moments, unit_moments
+from alfagent.search.gradient.settings import Settings
+
+type Concurrently = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+
+ACTOR_OUTPUT_GAIN = 0.01  # so that the first policy is close to uniform
+MAX_DENSITY = 0.25  # of inputs that count as sparse, and are not standardised
+# A sparse input is seldom set, so a large random weight on it would take long to unlearn.
+SPARSE_INPUT_GAIN = 0.4
+LEAST_DEVIATION = 0.05  # of an input, so that one that seldom varies is not blown up
+TARGETS_RETAINED = 0.9  # of the value targets' statistics, from one update to the next
+IMITATED_SHARE = 0.1  # steps of routes in a batch, for each of the actor's own
+FORCED_ODDS = 4  # how much more often a forced step of a route is imitated than another
+MIN_MINIBATCHES = 4  # so that a batch of short episodes still takes enough steps of descent
+NO_GRADIENT = 1e-24  # a mean square that only the floor in `descend` has added to
+TINY = 1e-30
+
+
+class PPO(Component):
+    """`sample`, of shape (n, n_inputs), shows what the inputs are like."""
+
+    def __init__(self, settings: Settings, heads: Doubles, sample: Floats, n_outputs: int) -> None:
+        self._settings, self._heads, self._sample = settings, heads, sample
+        self._is_sparse = bool(np.count_nonzero(sample) < MAX_DENSITY * sample.size)
+        n_inputs = sample.shape[1]
+        self.actor = blank_mlp([n_inputs, *settings.actor_layers, n_outputs], settings.relu)
+        self._critic = blank_mlp([n_inputs, *settings.critic_layers, 1], settings.relu)
+        self._networks = [(each, fresh_adam(each)) for each in (self.actor, self._critic)]
+        self._inputs, self._targets = unit_moments(n_inputs), unit_moments(1)
+        self.updates = 0
+        self._is_adopted = False  # until the first update
+
+    def initialise(self, matrices: list[Floats] | None, rng: Generator) -> None:
+        """With random weights, or with these for an actor that takes the inputs as they are."""
+        input_gain = SPARSE_INPUT_GAIN if self._is_sparse else 1.0
+        initialise(self.actor, input_gain, ACTOR_OUTPUT_GAIN, rng)
+        initialise(self._critic, input_gain, 1.0, rng)
+        if matrices:
+            for ours, theirs in zip(self.actor.matrices(), matrices, strict=True):
+                ours[:] = theirs
+            self.actor.matrices()[0][1:] *= self.input_scaling()[1][:, None]
+            self._is_adopted = True
+
+    def input_scaling(self) -> tuple[Doubles, Doubles]:
+        """The networks see `(inputs - centre) / deviation`."""
+        return self._inputs.mean, self._inputs.deviation(0 if self._is_sparse else LEAST_DEVIATION)
+
+    def untrained_rows(self) -> NDArray[np.bool_]:
+        """Of the actor's first matrix: those of the sparse inputs that have never been set."""
+        squares = matrix(self._networks[0][1].square, self.actor.sizes, 0)
+        return np.asarray((squares < NO_GRADIENT).all(axis=1) & self._is_sparse)
+
+    def multiply_adds_per_step(self) -> float:
+        """Of an update, roughly: one product forwards and two backwards for each matrix."""
+        sizes = [[each.size for each in mlp.matrices()] for mlp, _ in self._networks]
+        density = float(np.count_nonzero(self._sample) / self._sample.size)
+        used = sum(density * first + sum(others) for first, *others in sizes)
+        return 3 * self._settings.epochs * used
+
+    def update(
+        self,
+        episodes: list[Experience],
+        routes: list[Experience],
+        rng: Generator,
+        concurrently: Concurrently,
+    ) -> None:
+        """Learn from the actor's own episodes, and imitate the routes where they did better."""
+        settings, batch = self._settings, Batch.of(episodes + routes)
+        inputs = self._standardised(batch.inputs)
+        own, taught = np.split(batch.steps, [sum(len(each.rewards) for each in episodes)])
+
+        values = self._values(inputs, concurrently)
+        values[batch.terminal] = 0
+        advantages = batch.advantages(values, settings.discount, settings.trace_decay)
+        targets = self._scaled_targets(values + advantages, own)
+        scale = advantages[own].std() + TINY
+        advantages = (advantages - advantages[own].mean()) / scale
+        outputs, log_deviations = batch.samples - batch.noise, self.actor.log_deviations
+        before = losses.log_probabilities(self._heads, outputs, log_deviations, batch.samples)
+        if routes:
+            surplus = batch.advantages(values, settings.discount, 1.0)[taught] / scale
+            advantages[taught], before[taught] = surplus.clip(0, 1), losses.IMITATED
+            odds = np.where(np.concatenate([each.is_forced() for each in routes]), FORCED_ODDS, 1)
+            taught = rng.choice(taught, int(IMITATED_SHARE * len(own)), p=odds / odds.sum())
+
+        decay = 1 / (1 + self.updates / settings.half_life)
+        weights = advantages.astype(np.float32), settings.clip, decay * settings.entropy_weight
+        surrogate = losses.Surrogate(self._heads, batch.samples, before, *weights)
+        train = partial(_train, inputs, decay * settings.learning_rate)
+        actor, critic = self._networks
+        policy = losses.policy_epoch, *actor, surrogate, self._epochs(np.r_[own, taught], rng)
+        value = losses.value_epoch, *critic, targets, self._epochs(own, rng)
+        concurrently([partial(train, *policy), partial(train, *value)])
+        self.updates += 1
+
+    def _standardised(self, inputs: Sparse) -> Sparse:
+        if self._is_sparse:
+            return inputs
+        old_centre, old_deviation = self.input_scaling()
+        dense = inputs.dense(len(old_centre))
+        self._inputs = self._inputs.updated(dense)
+        centre, deviation = self.input_scaling()
+        if self._is_adopted:  # the first statistics must not change what it does
+            first, self._is_adopted = self.actor.matrices()[0], False
+            first[0] += (((centre - old_centre) / old_deviation)[:, None] * first[1:]).sum(axis=0)
+            first[1:] *= (deviation / old_deviation)[:, None]
+        return sparse(((dense - centre) / deviation).astype(np.float32))
+
+    def _values(self, inputs: Sparse, concurrently: Concurrently) -> Doubles:
+        halves = np.array_split(np.arange(len(inputs.starts) - 1), 2)
+        parts = concurrently([partial(losses.values, self._critic, inputs, e) for e in halves])
+        scale = self._targets.deviation(TINY) if self.updates else 0.0
+        return np.asarray(np.concatenate(parts) * scale + self._targets.mean)
+
+    def _scaled_targets(self, targets: Doubles, rows: Indices) -> Floats:
+        """PopArt (van Hasselt et al., 2016): the critic's values stay as the scale moves."""
+        old = self._targets
+        new = self._targets = old.updated(targets[rows, None], TARGETS_RETAINED)
+        if self.updates:
+            last = self._critic.matrices()[-1]
+            last *= old.deviation(TINY) / new.deviation(TINY)
+            last[0] += (old.mean - new.mean) / new.deviation(TINY)
+        return ((targets - new.mean) / new.deviation(TINY)).astype(np.float32)
+
+    def _epochs(self, rows: Indices, rng: Generator) -> list[Indices]:
+        """For each epoch, the rows in a random order, of shape (minibatches, size)."""
+        count = min(max(MIN_MINIBATCHES, round(len(rows) / self._settings.minibatch)), len(rows))
+        orders = (rng.permutation(rows) for _ in range(self._settings.epochs))
+        return [order[len(rows) % count :].reshape(count, -1) for order in orders]
+
+    def round_state(self) -> None:
+        """Lose what `state` leaves out to save room, so that a resumed run goes on alike."""
+        self.restore(self.state())
+
+    def state(self) -> State:
+        return {
+            "networks": [
+                [to_bfloat16(mlp.parameters), to_bfloat16(adam.square), adam.steps]
+                for mlp, adam in self._networks
+            ],
+            "moments": [self._inputs, self._targets],
+            "updates": self.updates,
+            "is_sparse": self._is_sparse,  # the weights depend on it, and the sample may change
+        }
+
+    def restore(self, state: State) -> None:
+        for (mlp, adam), saved in zip(self._networks, state["networks"], strict=True):
+            parameters, square, steps = saved
+            mlp.parameters[:], adam.square[:] = from_bfloat16(parameters), from_bfloat16(square)
+            adam.mean[:], adam.steps[:] = 0, steps
+        self._inputs, self._targets = (
+            Moments(mean.reshape(size), variance.reshape(size), float(weight))
+            for (mean, variance, weight), size in zip(
+                state["moments"], (self._sample.shape[1], 1), strict=True
+            )
+        )
+        self.updates, self._is_sparse = int(state["updates"]), bool(state["is_sparse"])
+
+
+def _train(
+    inputs: Sparse,
+    rate: float,
+    run_epoch: Callable[..., None],
+    mlp: Mlp,
+    adam: Adam,
+    loss: Any,
+    epochs: list[Indices],
+) -> None:
+    for minibatches in epochs:
+        check_interrupt()
+        run_epoch(mlp, adam, inputs, minibatches, loss, rate)

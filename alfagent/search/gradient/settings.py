@@ -1,0 +1,46 @@
+"""PPO's hyper-parameters. They depend on the kind of action and on what a step costs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    actor_layers: tuple[int, ...] = (64, 64)
+    critic_layers: tuple[int, ...] = (64, 64)
+    relu: bool = False  # otherwise tanh
+    batch_steps: int = 4096  # about this many are played for each update
+    generation_steps: int = 32_768
+    minibatch: int = 256
+    epochs: int = 10
+    learning_rate: float = 1e-3
+    half_life: float = 100  # updates after which that rate and the entropy weight have halved
+    discount: float = 0.99  # gamma
+    trace_decay: float = 0.95  # lambda
+    clip: float = 0.2
+    entropy_weight: float = 0.01
+    averaging: float = 0.7  # the weight of each update in an offspring, relative to the next
+
+
+DISCRETE = Settings()
+CONTINUOUS = Settings(
+    batch_steps=2048, minibatch=128, half_life=200, trace_decay=0.85, entropy_weight=0.0
+)
+# Where a step costs no more than learning from it, more are played and each is used less often.
+COMPILED = Settings(
+    actor_layers=(128, 64),
+    relu=True,
+    batch_steps=8192,
+    generation_steps=200_000,
+    minibatch=512,
+    epochs=2,
+    averaging=0.95,
+    half_life=400,
+    trace_decay=0.8,
+    entropy_weight=0.01,
+)
+
+
+def settings_for(is_compiled: bool, is_discrete: bool) -> Settings:
+    if not is_discrete:
+        return CONTINUOUS
+    return COMPILED if is_compiled else DISCRETE

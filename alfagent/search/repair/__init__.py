@@ -1,1 +1,0 @@
-"""Training for the share of successes where episodes vary, by patches to one network."""
