@@ -1,68 +1,56 @@
 """Control tasks with every default, timed by the wall clock and scored on 100 unseen episodes."""
 
+import functools
 import tempfile
 import time
 from pathlib import Path
 
 import click
-import gymnasium as gym
 
 from alfagent import ALF
 from alfagent.assessment import score
-from benchmarks import harness
-from benchmarks.harness import FOREVER, Row
-
-BLIND = "CartPole-v1 without velocities"
-TASKS = [
-    *(("MlpPolicy", task) for task in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0")),
-    ("MlpPolicy", "LunarLander-v3"),
-    ("RecurrentPolicy", BLIND),
-    ("MlpPolicy", BLIND),
-    ("MlpPolicy", "BipedalWalker-v3"),
-    ("MlpPolicy", "Hopper-v5"),
-]
+from benchmarks import harness, tasks
+from benchmarks.harness import Row
+from benchmarks.tasks import TASKS
 
 
-def run(policy: str, task: str, seed: int, cap: int) -> Row:
-    def blind_cartpole() -> gym.Env:
-        env = gym.make("CartPole-v1")
-        space = gym.spaces.Box(env.observation_space.low[::2], env.observation_space.high[::2])
-        return gym.wrappers.TransformObservation(env, lambda seen: seen[::2], space)
-
-    started, env = time.perf_counter(), blind_cartpole if task == BLIND else task
+def run(task: str, seed: int) -> Row:
+    (target, cap, policy), started = TASKS[task], time.perf_counter()
+    env = functools.partial(tasks.make, task) if task == tasks.BLIND else task
+    options = {"seed": seed, "fitness_threshold": 1e9 if target is None else target}
     with (
         tempfile.TemporaryDirectory() as folder,
-        ALF(policy, env, seed=seed, storage=Path(folder, "runs.db")) as model,
+        ALF(policy, env, storage=Path(folder, "runs.db"), **options) as model,
     ):
-        model.learn(FOREVER, harness.deadline(cap))
-        seconds, threshold = time.perf_counter() - started, model.get_env().spec.reward_threshold
+        seconds = model.learn(seconds=cap) and time.perf_counter() - started
         unseen = score(model, episodes=100).mean_reward
-    return {"seconds": seconds, "unseen": unseen, "threshold": threshold, "G": model.generation}
+    return {
+        "seconds": seconds,
+        "solved": model.solved,
+        "unseen": unseen,
+        "dense": model.policy.genome.is_dense,
+    }
 
 
 def summary(runs: list[Row]) -> Row:
+    target, cap, _ = TASKS[runs[0]["task"]]
     return {
-        "threshold": runs[0]["threshold"],
-        "reached": f"{sum(run['unseen'] >= run['threshold'] for run in runs)} of {len(runs)}",
+        "target": target,
+        "cap": cap,
+        "solved": target and harness.share(runs, "solved"),
+        "seconds": ", ".join(f"{run['seconds']:.0f}" for run in runs),
         "unseen means": ", ".join(f"{run['unseen']:.0f}" for run in runs),
-        "median s": harness.median(runs, "seconds"),
-        "longest s": max(run["seconds"] for run in runs),
+        "champion from gradients": harness.share(runs, "dense"),
     }
 
 
 @click.command(help=__doc__)
-@harness.seeds_option(5)
-@click.option("--cap", default=600, show_default=True, help="Seconds for each run.")
+@harness.seeds_option(3)
 @harness.only_option
-def main(seeds: range, cap: int, only: tuple[str, ...]) -> None:
-    cases = [
-        {"policy": policy, "task": task, "seed": seed, "cap": cap}
-        for policy, task in TASKS
-        for seed in seeds
-    ]
+def main(seeds: range, only: tuple[str, ...]) -> None:
+    cases = [{"task": task, "seed": seed} for task in TASKS for seed in seeds]
     rows = harness.measure("control", run, cases, 1, only)
-    groups = harness.grouped(rows, "task", "policy")
-    harness.print_table(key | summary(runs) for key, runs in groups)
+    harness.print_table(key | summary(runs) for key, runs in harness.grouped(rows, "task"))
 
 
 if __name__ == "__main__":

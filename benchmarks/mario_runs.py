@@ -71,8 +71,10 @@ def run_neat(stage: str, seed: int, seconds: float) -> Row:
 def run_ppo(stage: str, seed: int, seconds: float) -> Row:
     """After each update the policy plays without exploring, as the others do, off the clock."""
     from benchmarks.neat_peer import play
+    from benchmarks.ppo_peer import MARIO, agent_of, new_ppo
 
-    model, env = new_ppo(stage, seed), make_mario(stage_id(stage))
+    env = make_mario(stage_id(stage))
+    model = new_ppo(lambda: make_mario(stage_id(stage)), seed, **MARIO)
     clock, best = Stopwatch(), {"cleared": False, "distance": 0}
 
     def note_flags(variables: dict[str, Any], _: Any) -> bool:
@@ -83,25 +85,9 @@ def run_ppo(stage: str, seed: int, seconds: float) -> Row:
     while not best["cleared"] and clock.seconds < seconds:
         model.learn(1, note_flags, reset_num_timesteps=False)
         with clock.paused():
-            _, info = play(env, lambda seen: model.predict(seen, deterministic=True)[0], seed)
+            _, info = play(env, agent_of(model), seed)
         best.update(cleared=info["flag_get"], distance=max(best["distance"], info["progress"]))
     return best | {"seconds": clock.seconds, "frames": model.num_timesteps * FRAME_SKIP}
-
-
-def new_ppo(stage: str, seed: int, **options: Any) -> Any:
-    """Stable-Baselines3's defaults, but for what makes it quicker on a fast environment."""
-    import torch
-    from stable_baselines3 import PPO
-    from stable_baselines3.common.logger import Logger
-    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-
-    torch.set_num_threads(1)
-    envs = DummyVecEnv([lambda: make_mario(stage_id(stage), **options)] * 16)
-    envs = VecNormalize(envs, norm_obs=False)
-    settings = {"n_steps": 256, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.01}
-    model = PPO("MlpPolicy", envs, seed=seed, **settings)
-    model.set_logger(Logger(None, []))  # or each call of `learn` leaves a folder behind
-    return model
 
 
 def summary(runs: list[Row]) -> Row:

@@ -1,68 +1,63 @@
-"""Mario under idle starts and sticky actions, on one core: how often agents win, and against PPO.
+"""Mario with idle starts, sticky actions and random enemies: how often agents win, and against PPO.
 
-Every share is of the same 200 episodes, whose seeds training never uses. Testing is off the clock.
+Every share is of episodes whose seeds training never uses. Testing is off the clock.
 """
 
-import statistics
+import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
 from alfagent import ALF
-from alfagent.assessment import play_on
-from alfagent.mario import make_mario
-from alfagent.mario.assessment import NOOP_MAX, PERTURBED_EPISODES, STICKY_ACTION_PROB
-from alfagent.mario.rules import CLEAR_BONUS
+from alfagent.assessment import play_on, score
+from alfagent.mario import PAD_MOVEMENT, make_mario
+from alfagent.mario.assessment import NOOP_MAX, STICKY_ACTION_PROB
 from benchmarks import harness
-from benchmarks.harness import FOREVER, Row, Stopwatch
-from benchmarks.mario_runs import new_ppo, stage_id
+from benchmarks.harness import Row, Stopwatch
+from benchmarks.mario_runs import stage_id
 
-STAGES = ("1-1", "4-1", "2-1", "4-2", "7-2")
-UNSEEN_STAGE = "3-2"
-OPTIONS = {"noop_max": NOOP_MAX, "sticky_action_prob": STICKY_ACTION_PROB, "motion": True}
-SEEDS, REPLAYS = range(PERTURBED_EPISODES), 20
-DUEL_STAGE, DUEL_SHARE, TEST_EVERY = "1-1", 0.8, 5  # the last in CPU-seconds
-
-
-def new_learner(stage: str, seed: int) -> ALF:
-    def build(seed: int) -> ALF:
-        env = make_mario(stage_id(stage), **OPTIONS)
-        return ALF("MlpPolicy", env, seed=seed, n_jobs=1, storage=None)
-
-    build(0).learn(2)  # loads the compiled code, as the others' imports do theirs
-    return build(seed)
+# The seconds allowed on two cores.
+CAPS = {"1-1": 30} | dict.fromkeys(("2-1", "4-1", "4-2", "4-4", "7-2", "8-2"), 300)
+EPISODES, REPLAYS = 500, 20
+DUEL_STAGE, DUEL_SHARE, DUEL_SEEDS = "1-1", 0.9, range(200)
+TEST_EVERY = 5  # CPU-seconds
 
 
-def results_on(stage: str, model: ALF) -> Row:
-    outcomes = play_on(make_mario(stage_id(stage), **OPTIONS), model, SEEDS)
-    distances = [each.total_reward - CLEAR_BONUS * each.success for each in outcomes]
-    share = statistics.fmean(each.success for each in outcomes)
-    return {"cleared": f"{share:.1%}", "distance": statistics.fmean(distances)}
+def make(stage: str) -> Any:
+    """As `alfagent train --noop-max 30 --sticky 0.25` does."""
+    noise = {"noop_max": NOOP_MAX, "sticky_action_prob": STICKY_ACTION_PROB, "random_enemies": True}
+    return make_mario(stage_id(stage), observation="detailed", actions=PAD_MOVEMENT, **noise)
 
 
-def train(stage: str, seed: int, cap: int) -> Row:
-    model, clock = new_learner(stage, seed), Stopwatch()
-    model.learn(FOREVER, lambda *_: clock.seconds < cap)
-    row = {"seconds": clock.seconds, "solved": model.solved} | results_on(stage, model)
+def train(stage: str, seed: int, jobs: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        started, storage = time.perf_counter(), Path(folder, "runs.db")
+        with ALF("MlpPolicy", make(stage), seed=seed, n_jobs=jobs, storage=storage) as model:
+            seconds = model.learn(seconds=CAPS[stage]) and time.perf_counter() - started
+        stored, peak = storage.stat().st_size / 1e6, harness.peak_megabytes()
     ours, stock = (
-        play_on(model.make_env(backend=backend), model, SEEDS[:REPLAYS])
+        [each[:3] for each in play_on(model.make_env(backend=backend), model, range(REPLAYS))]
         for backend in ("headless", "nes-py")
     )
-    unseen = results_on(UNSEEN_STAGE, model)
-    return row | {
-        "H": model.policy.n_hidden,
-        "E": model.policy.n_connections,
-        "same on nes-py": f"{sum(a == b for a, b in zip(ours, stock, strict=True))} of {REPLAYS}",
-        f"{UNSEEN_STAGE} cleared": unseen["cleared"],
-        f"{UNSEEN_STAGE} distance": unseen["distance"],
+    return {
+        "seconds": seconds,
+        "solved": model.solved,
+        "cleared": f"{score(model, EPISODES).successes / EPISODES:.1%}",
+        "same on nes-py": sum(a == b for a, b in zip(ours, stock, strict=True)),
+        "million steps": model.num_timesteps / 1e6,
+        "database MB": stored,
+        "peak MB": peak,
     }
 
 
 def share_cleared(envs: list[Any], act: Callable[[Any], Any]) -> float:
     """Plays all episodes in step, since PPO's `predict` is slow on one observation."""
-    seen = {env: env.reset(seed=seed)[0] for env, seed in zip(envs, SEEDS, strict=True)}
+    seen = {env: env.reset(seed=seed)[0] for env, seed in zip(envs, DUEL_SEEDS, strict=True)}
     cleared = 0
     while seen:
         for env, action in zip(list(seen), act(np.array(list(seen.values()))), strict=True):
@@ -76,10 +71,15 @@ def share_cleared(envs: list[Any], act: Callable[[Any], Any]) -> float:
 def duel(learner: str, seed: int, cap: int) -> Row:
     """PPO is tested with and without exploring, and the better share counts."""
     if learner == "PPO":
-        model, modes = new_ppo(DUEL_STAGE, seed, **OPTIONS), (True, False)
+        from benchmarks import ppo_peer
+
+        model = ppo_peer.new_ppo(partial(make, DUEL_STAGE), seed, **ppo_peer.MARIO)
+        modes = True, False
     else:
-        model, modes = new_learner(DUEL_STAGE, seed), (True,)
-    envs = [make_mario(stage_id(DUEL_STAGE), **OPTIONS) for _ in SEEDS]
+        options = {"n_jobs": 1, "storage": None}
+        ALF("MlpPolicy", make(DUEL_STAGE), seed=0, **options).learn(2)  # loads the compiled code
+        model, modes = ALF("MlpPolicy", make(DUEL_STAGE), seed=seed, **options), (True,)
+    envs = [make(DUEL_STAGE) for _ in DUEL_SEEDS]
     clock, best = Stopwatch(), 0.0
 
     def learns_until(seconds: float) -> bool:
@@ -102,14 +102,13 @@ def main() -> None:
 
 
 @main.command()
-@harness.seeds_option(1)
-@click.option("--cap", default=600, show_default=True, help="CPU-seconds for each run.")
-@harness.jobs_option
+@harness.seeds_option(3)
+@click.option("--jobs", default=-1, show_default=True, help="For each run.")
 @harness.only_option
-def stages(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
-    """Train with every default until solved."""
-    cases = [{"stage": stage, "seed": seed, "cap": cap} for stage in STAGES for seed in seeds]
-    harness.print_table(harness.measure("perturbed", train, cases, jobs, only))
+def stages(seeds: range, jobs: int, only: tuple[str, ...]) -> None:
+    """Train with every default, by the wall clock, until solved or out of time."""
+    cases = [{"stage": stage, "seed": seed, "jobs": jobs} for stage in CAPS for seed in seeds]
+    harness.print_table(harness.measure("perturbed", train, cases, 1, only))
 
 
 @main.command()
@@ -118,7 +117,7 @@ def stages(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
 @harness.jobs_option
 @harness.only_option
 def ppo(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
-    """The time until 80% of the episodes of 1-1 are cleared."""
+    """The time until 90% of the episodes of 1-1 are cleared."""
     cases = [
         {"learner": learner, "seed": seed, "cap": cap}
         for learner in ("alfagent", "PPO")
