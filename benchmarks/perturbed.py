@@ -77,7 +77,7 @@ def duel(learner: str, seed: int, cap: int) -> Row:
         modes = True, False
     else:
         options = {"n_jobs": 1, "storage": None}
-        ALF("MlpPolicy", make(DUEL_STAGE), seed=0, **options).learn(2)  # loads the compiled code
+        ALF("MlpPolicy", make(DUEL_STAGE), seed=0, **options).learn(3)  # loads the compiled code
         model, modes = ALF("MlpPolicy", make(DUEL_STAGE), seed=seed, **options), (True,)
     envs = [make(DUEL_STAGE) for _ in DUEL_SEEDS]
     clock, best = Stopwatch(), 0.0

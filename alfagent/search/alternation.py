@@ -52,6 +52,7 @@ class Turns(Component):
         """
         gain = max(best - self._record, 0.0) if self._record > -math.inf else 0.0
         self._record = max(self._record, best)
+        is_first = not self._total.cost  # it is random, so the population has the next one too
         self._total.add(gain, cost)
         if progress is None:
             self._bred.add(gain, cost, RETAINED)
@@ -63,7 +64,7 @@ class Turns(Component):
         learned = GRADIENT_WEIGHT * (self._learned.rate + self._total.rate * gradient_leads)
         least = 0.5 if self._turns < WARM_UP else MIN_SHARE
         self._share = min(max(learned and learned / (learned + bred), least), 1 - MIN_SHARE)
-        self.owed += (self._share - (progress is not None)) * cost
+        self.owed += 0.0 if is_first else (self._share - (progress is not None)) * cost
 
     def forget_scores(self) -> None:
         self._record = -math.inf

@@ -78,6 +78,7 @@ def assemble(
         has_places=capabilities.place_reader(env) is not None,
         own_selection=own_selection is not None,
         uses_fitness=selection.uses_fitness,
+        recurrent=spec.policy_class.recurrent,
         can_explore=capabilities.can_explore(env),
     )
     # Noise that shows only during the run ends frontier search, and not the run.

@@ -25,6 +25,7 @@ class Traits(NamedTuple):
     has_places: bool = False  # the environment has `place()`
     own_selection: bool = False  # the user passed one
     uses_fitness: bool = True  # false under a judge
+    recurrent: bool = False  # the policy may have memory, which PPO would not learn
     can_explore: bool = True  # false if the environment has a simulator without `explore`
 
 
@@ -42,7 +43,9 @@ def default_emitters(config: ALFConfig, traits: Traits) -> tuple[Choice, ...]:
     cause = why_no_frontier(traits) if config.frontier else "frontier search is switched off"
     if config.refine and not traits.own_selection:
         chosen.append(Choice("snes", f"an evolution strategy on the weights, since {cause}"))
-    if config.gradient and not (traits.own_selection or why_no_gradient(traits)):
+    if config.gradient and not (
+        traits.own_selection or traits.recurrent or why_no_gradient(traits)
+    ):
         chosen.append(Choice(GRADIENT, f"PPO on a dense network, since {cause}"))
     return tuple(chosen)
 

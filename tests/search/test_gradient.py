@@ -56,7 +56,7 @@ class Xor(NoisyEcho):
 
 def test_the_default_learns_what_mutation_fits_badly_and_its_offspring_are_ordinary():
     model = learner(Xor, storage="runs.db", **ROOMY)
-    seen, lineage = watch(model, 32), LineageDB("runs.db")
+    seen, lineage = watch(model, 40), LineageDB("runs.db")
     assert score(model, episodes=50).mean_reward > 18e6
     offspring = learned(seen)
     assert [each.parents for each in offspring[1:]] == [(each.id,) for each in offspring[:-1]]

@@ -25,6 +25,7 @@ from alfagent.training.emitters import Traits, default_emitters
         ({}, Traits(noisy=False, has_places=True, own_selection=True), "alf frontier"),
         ({}, Traits(False, has_places=True, own_selection=True, uses_fitness=False), "alf"),
         ({}, Traits(noisy=True, own_selection=True), "alf"),
+        ({}, Traits(noisy=True, recurrent=True), "alf snes"),
         ({}, Traits(noisy=True, can_explore=False), "alf snes"),
         ({"frontier": False}, Traits(noisy=False, has_places=True), "alf snes gradient"),
         ({"refine": False}, Traits(noisy=True), "alf gradient"),
