@@ -1,5 +1,7 @@
 """What every emitter and every selection has to do, the examples' among them."""
 
+import itertools
+
 import pytest
 from cma_emitter import CMAES
 from mu_plus_lambda import MuPlusLambda
@@ -18,14 +20,27 @@ SELECTIONS = {
 ROOMY = {"population_size": 30}
 
 
-@pytest.fixture(params=EMITTERS)
-def emitter(request):
+# The gradient emitter asks a selection for no parents, so one of the tournaments is enough for it.
+PAIRS = [
+    pair
+    for pair in itertools.product(EMITTERS, SELECTIONS)
+    if pair not in [("gradient", "meta-model of the paper"), ("gradient", "tournament")]
+]
+
+
+@pytest.fixture(params=PAIRS, ids="-".join)
+def pair(request):
     return request.param
 
 
-@pytest.fixture(params=SELECTIONS)
-def options(request, emitter):
-    return {"emitters": [EMITTERS[emitter]], "selection": SELECTIONS[request.param]}
+@pytest.fixture
+def emitter(pair):
+    return pair[0]
+
+
+@pytest.fixture
+def options(pair):
+    return {"emitters": [EMITTERS[pair[0]]], "selection": SELECTIONS[pair[1]]}
 
 
 def test_it_learns_a_tiny_task(emitter, options):
