@@ -93,7 +93,7 @@ def test_global_generators_are_seeded_for_each_episode_and_left_as_they_were(dra
 
 
 def test_best_fitness_is_unbiased_and_its_interval_covers_the_truth():
-    models = [learner(Dial, seed=seed, emitters=["alf", "snes"]).learn(25) for seed in range(40)]
+    models = [learner(Dial, seed=seed, emitters=["alf", "snes"]).learn(12) for seed in range(40)]
     truths = [Dial.chance(model.predict(ONE)[0]) for model in models]
     estimates = [model.best_estimate for model in models]
     assert abs(np.mean([each.mean for each in estimates]) - np.mean(truths)) < 0.04

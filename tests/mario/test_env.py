@@ -118,11 +118,16 @@ def test_a_removed_id_that_the_user_registers_is_theirs(monkeypatch):
     assert not is_mario_id(env_id)
 
 
-def test_a_saved_agent_clears_on_another_processor(mario_agent):
+def test_a_saved_agent_acts_alike_on_another_processor(mario_agent):
     script = """
 import sys
+import numpy as np
 from alfagent import ALF
-from alfagent.assessment import score
-print(score(ALF.load(sys.argv[1]), 1, backend="nes-py").successes)
+np.save("actions", ALF.load(sys.argv[1]).predict(np.load("inputs.npy"))[0])
 """
-    assert run_python("-c", script, mario_agent, NUMBA_CPU_NAME="generic") == "1\n"
+    network, simulator = ALF.load(mario_agent).policy.network, make_mario(STAGE).simulator
+    route = simulator.play(simulator.start(0), network, network.new_values(), 3000)
+    np.save("inputs", route.inputs)
+    run_python("-c", script, mario_agent, NUMBA_CPU_NAME="generic")
+    assert route.success
+    assert np.array_equal(np.load("actions.npy"), route.actions)

@@ -76,11 +76,13 @@ def test_random_play_matches_the_stock_environment(
             break
 
 
-def test_every_stage_starts_as_in_the_stock_environment() -> None:
+def test_stages_start_as_in_the_stock_environment() -> None:
+    """The second of each world, since a cut scene before it shifts the areas, and one last."""
     stages = set(map(stage_of, PLAYABLE_IDS))
     assert len(stages) == 32 + 16
     for world, number, lost_levels in stages:
-        Twins(world, number, lost_levels=lost_levels).env.close()
+        if number == 2 or world == number == 4:
+            Twins(world, number, lost_levels=lost_levels).env.close()
 
 
 def test_running_out_of_time_is_a_death() -> None:

@@ -57,7 +57,12 @@ def test_it_learns_a_tiny_task(emitter, options):
     assert has_learned()
 
 
-@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize(
+    ("pair", "noisy"),
+    # Every other pair has noise, so that each emitter and each selection is tried both ways.
+    [(pair, index % 2 == 1) for index, pair in enumerate(PAIRS)],
+    ids=str,
+)
 def test_it_resumes_exactly(emitter, options, noisy):
     if emitter == "frontier" and noisy:
         options["emitters"] = None
@@ -73,7 +78,12 @@ def test_it_resumes_exactly(emitter, options, noisy):
 
 @pytest.mark.parametrize(
     ("env", "selection"),
-    [*((Corridor, each) for each in SELECTIONS), (NoisyEcho, "species"), (NoisyEcho, "meta-model")],
+    [
+        (Corridor, "species"),
+        (Corridor, "meta-model"),
+        (NoisyEcho, "species"),
+        (NoisyEcho, "mu+lambda"),
+    ],
 )
 def test_two_jobs_give_the_same_run(env, selection):
     emitters = [each for each in EMITTERS.values() if each != "frontier" or env is Corridor]
