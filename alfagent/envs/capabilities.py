@@ -36,8 +36,13 @@ class Simulator(Protocol):
     def start(self, seed: int) -> Any:
         """The snapshot after `reset(seed=seed)`."""
 
-    def play(self, snapshot: Any, network: Network, values: Floats, max_steps: int) -> Trajectory:
-        """What stepping from `snapshot` gives, on unscaled inputs."""
+    def play(
+        self, snapshot: Any, network: Network, values: Floats, max_steps: int, recorded: bool
+    ) -> Trajectory:
+        """What stepping from `snapshot` gives, on unscaled inputs.
+
+        Unless `recorded`, only its rewards and its success are read.
+        """
 
     def explore(self, snapshot: Any, network: Network, noise: Floats) -> tuple[Experience, Any]:
         """A step for each row of `noise`, which is added to the outputs, and the last snapshot.

@@ -92,7 +92,8 @@ class RolloutRunner:
             played = explore_compiled(self._simulator, start, spec.network, noise, spec.max_steps)
             figures = float(played.rewards.sum()), played.success, len(played.rewards)
             return EpisodeResult(*figures, experience=played)
-        trajectory = self._simulator.play(start, spec.network, values, spec.max_steps)
+        recorded = spec.recorded or spec.sampled or spec.checked
+        trajectory = self._simulator.play(start, spec.network, values, spec.max_steps, recorded)
         inputs, rewards, success = trajectory.inputs, trajectory.rewards, trajectory.success
         return EpisodeResult(
             total_reward=trajectory.total_reward,

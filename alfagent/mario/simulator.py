@@ -64,12 +64,19 @@ class Simulator:
         self.reset(game, np.random.default_rng(seed))
         return game
 
-    def play(self, snapshot: Game, network: Network, values: Floats, max_steps: int) -> Trajectory:
-        """Play from `snapshot` until the episode ends."""
+    def play(
+        self,
+        snapshot: Game,
+        network: Network,
+        values: Floats,
+        max_steps: int,
+        recorded: bool = True,
+    ) -> Trajectory:
+        """Play from `snapshot` until the episode ends. Only a `recorded` one keeps its inputs."""
         game, table = snapshot.copy(), self.action_table
         max_steps = min(max_steps, rules.MAX_FRAMES // self.settings.frame_skip + 1)
         inputs, places, actions, rewards, snapshots, status = _play(
-            self.core, game, episode_state_of(game), table, network, values, max_steps
+            self.core, game, episode_state_of(game), table, network, values, max_steps, recorded
         )
         return Trajectory(inputs, places, actions, rewards, list(snapshots), status == CLEARED)
 
@@ -107,24 +114,26 @@ def _play(
     network: Network,
     values: Floats,
     max_steps: int,
+    recorded: bool,
 ) -> tuple[Floats, NDArray[np.int64], Doubles, Doubles, Game, int]:
-    inputs = np.empty((max_steps + 1, network.n_inputs), np.float32)
+    # Unless recorded, one row serves all steps. Fresh memory for each would double the time.
+    inputs = np.empty((max_steps * recorded + 1, network.n_inputs), np.float32)
     places, rewards = np.empty(max_steps, np.int64), np.empty(max_steps, np.float64)
     actions = np.empty((max_steps, len(network.heads)), np.float64)
     snapshots = np.empty((max_steps // SNAPSHOT_INTERVAL + 1, GAME_SIZE), np.uint8)
     views.observe(game, episode, inputs[0])
     n, n_snapshots, status = 0, 0, PLAYING
     while status == PLAYING and n < max_steps:
-        if n % SNAPSHOT_INTERVAL == 0:
+        if recorded and n % SNAPSHOT_INTERVAL == 0:
             _copy(game, snapshots[n_snapshots])
             n_snapshots += 1
         places[n] = rules.place_of(game, episode["behind"])
-        act(network, values, inputs[n], actions[n])
+        act(network, values, inputs[n * recorded], actions[n])
         buttons = buttons_of(actions[n], table)
-        rewards[n], status = step(core, game, episode, buttons, inputs[n + 1])
+        rewards[n], status = step(core, game, episode, buttons, inputs[(n + 1) * recorded])
         n += 1
-    played = inputs[:n].copy(), places[:n].copy(), actions[:n].copy(), rewards[:n].copy()
-    return played[0], played[1], played[2], played[3], snapshots[:n_snapshots].copy(), status
+    seen, saved = inputs[: n * recorded].copy(), snapshots[:n_snapshots].copy()
+    return seen, places[:n].copy(), actions[:n].copy(), rewards[:n].copy(), saved, status
 
 
 @kernel

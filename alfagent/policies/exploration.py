@@ -18,6 +18,7 @@ from alfagent.policies.products import Sparse
 from alfagent.runtime.jit import kernel
 
 FORCE = 100.0  # noise beyond this was added on purpose, to force an action
+_TINY = np.float32(1e-30)
 
 
 class Waypoint(NamedTuple):
@@ -82,7 +83,7 @@ def draw_noise(heads: Doubles, deviations: Floats, steps: int, rng: Generator) -
     """Of shape (steps, n_outputs). Only continuous components use `deviations`."""
     shape = steps, len(deviations)
     if heads[0, 0] == Head.CHOICE:
-        return rng.gumbel(size=shape).astype(np.float32)
+        return -np.log(rng.standard_exponential(shape, np.float32) + _TINY)  # as `gumbel`, faster
     if heads[0, 0] == Head.BUTTON:
         return rng.logistic(size=shape).astype(np.float32)
     return rng.standard_normal(shape, np.float32) * deviations

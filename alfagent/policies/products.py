@@ -6,6 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -13,15 +14,17 @@ from alfagent.genome import Floats
 from alfagent.runtime.jit import kernel
 
 _ACCUMULATOR_BITS = 2048  # eight AVX2 registers: enough independent sums to hide their latency
-_SKIPPED = 16  # zeros that `compress` passes over at a time
+_BAND = 4  # rows of a dense product that are summed together
+_MASK_BITS = 32
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_rows(_typing_context: Any, out: Any, matrix: Any, rows: Any, scales: Any) -> Any:
-    """For each k in turn, `out += scales[k] * matrix[rows[k]]`, in the precision of `out`.
+    """For each k in turn, `out += scales[..., k] * matrix[rows[k]]`, in the precision of `out`.
 
     Numba would load and store `out` for each row. Here it stays in vector registers, a block of
-    columns at a time. `out` and the rows of `matrix` must be contiguous.
+    columns at a time. `out` and `scales` are vectors, or have `_BAND` rows that share each load
+    from `matrix`. The rows of `out` and `matrix` must be contiguous.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -29,12 +32,15 @@ def add_rows(_typing_context: Any, out: Any, matrix: Any, rows: Any, scales: Any
             name: (kind, context.make_array(kind)(context, builder, value))
             for name, kind, value in zip("omrs", signature.args, arguments, strict=True)
         }
+        size = builder.extract_value(arrays["m"][1].shape, 1)
+        band = [[size.type(n)] for n in range(_BAND)] if out.ndim == 2 else [[]]
 
         def at(name: str, *indices: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, *arrays[name], indices)
 
-        def read(name: str, index: Any, kind: Any) -> Any:
-            return context.cast(builder, builder.load(at(name, index)), arrays[name][0].dtype, kind)
+        def read(name: str, kind: Any, *indices: Any) -> Any:
+            value = builder.load(at(name, *indices))
+            return context.cast(builder, value, arrays[name][0].dtype, kind)
 
         def add_block(column: Any, width: int) -> None:
             vector, narrow = (
@@ -45,19 +51,21 @@ def add_rows(_typing_context: Any, out: Any, matrix: Any, rows: Any, scales: Any
                 ir.FunctionType(vector, [vector] * 3),
                 f"llvm.fmuladd.v{width}f{out.dtype.bitwidth}",
             )
-            target = builder.bitcast(at("o", column), vector.as_pointer())
-            total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+            targets = [builder.bitcast(at("o", *n, column), vector.as_pointer()) for n in band]
+            totals = [cgutils.alloca_once_value(builder, builder.load(e, align=4)) for e in targets]
             with cgutils.for_range(builder, arrays["r"][1].nitems) as loop:
-                source = at("m", read("r", loop.index, types.intp), column)
+                source = at("m", read("r", types.intp, loop.index), column)
                 row = builder.load(builder.bitcast(source, narrow.as_pointer()), align=4)
                 row = row if narrow == vector else builder.fpext(row, vector)
-                scale = _broadcast(builder, read("s", loop.index, out.dtype), vector)
-                builder.store(builder.call(multiply_add, [scale, row, builder.load(total)]), total)
-            builder.store(builder.load(total), target, align=4)
+                for n, total in zip(band, totals, strict=True):
+                    scale = _broadcast(builder, read("s", out.dtype, *n, loop.index), vector)
+                    terms = [scale, row, builder.load(total)]
+                    builder.store(builder.call(multiply_add, terms), total)
+            for target, total in zip(targets, totals, strict=True):
+                builder.store(builder.load(total), target, align=4)
 
-        size = arrays["o"][1].nitems
         start = size.type(0)
-        for width in (_ACCUMULATOR_BITS // out.dtype.bitwidth, 8, 2, 1):
+        for width in (_ACCUMULATOR_BITS // out.dtype.bitwidth // len(band), 8, 2, 1):
             stop = builder.and_(size, size.type(-width))
             with cgutils.for_range_slice(builder, start, stop, size.type(width)) as (column, _):
                 add_block(column, width)
@@ -75,20 +83,20 @@ def _broadcast(builder: Any, value: Any, vector: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _has_non_zero(_typing_context: Any, row: Any, start: Any) -> Any:
-    """Among `_SKIPPED` entries of a contiguous array of float32, in one vector comparison."""
+def _non_zero_mask(_typing_context: Any, row: Any, start: Any) -> Any:
+    """A bit for each of `_MASK_BITS` entries of a contiguous array of float32."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        vector, mask = ir.VectorType(ir.FloatType(), _SKIPPED), ir.IntType(_SKIPPED)
+        vector, mask = ir.VectorType(ir.FloatType(), _MASK_BITS), ir.IntType(_MASK_BITS)
         first = builder.gep(
             context.make_array(row)(context, builder, arguments[0]).data, arguments[1:]
         )
         entries = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
         flags = builder.bitcast(builder.fcmp_unordered("!=", entries, vector(None)), mask)
-        return builder.icmp_unsigned("!=", flags, mask(0))
+        return builder.zext(flags, ir.IntType(64))
 
     is_usable = row.layout == "C" and row.dtype == types.float32
-    return (types.boolean(row, types.intp), generate) if is_usable else None
+    return (types.int64(row, types.intp), generate) if is_usable else None
 
 
 class Sparse(NamedTuple):
@@ -121,12 +129,15 @@ class Sparse(NamedTuple):
 def compress(row: Floats, columns: NDArray[np.int32], entries: Floats) -> int:
     """Write the positions and values of the row's non-zero entries, and return their number."""
     count = np.uint64(0)  # unsigned, so that Numba adds no check for a negative index
-    for start in range(0, len(row), _SKIPPED):
-        stop = min(start + _SKIPPED, len(row))
-        if stop - start < _SKIPPED or _has_non_zero(row, start):
-            for column in range(np.uint64(start), np.uint64(stop)):
-                columns[count] = column
-                count += np.uint64(row[column] != 0)
+    rest = len(row) - len(row) % _MASK_BITS
+    for start in range(0, rest, _MASK_BITS):
+        mask = _non_zero_mask(row, start)
+        while mask:
+            columns[count] = start + trailing_zeros(mask)
+            count, mask = count + np.uint64(1), mask & mask - 1
+    for column in range(rest, len(row)):
+        columns[count] = column
+        count += np.uint64(row[column] != 0)
     for k in range(count):
         entries[k] = row[np.uint32(columns[k])]
     return int(count)
@@ -165,12 +176,15 @@ def add_sparse_product(out: Floats, a: Sparse, rows: NDArray[np.int64], b: Float
     """`out += a[rows] @ b`."""
     for position, r in enumerate(rows):
         first, last = a.starts[r], a.starts[r + 1]
-        add_rows(out[position], b, a.columns[first:last], a.entries[first:last])
+        if first < last:
+            add_rows(out[position], b, a.columns[first:last], a.entries[first:last])
 
 
 @kernel
 def add_product(out: Floats, a: Floats, b: Floats) -> None:
     """`out += a @ b`, where `a` may be a transposed view."""
-    every = np.arange(len(b))
-    for r in range(len(out)):
+    every, rest = np.arange(len(b)), len(out) % _BAND
+    for r in range(rest, len(out), _BAND):
+        add_rows(out[r : r + _BAND], b, every, a[r : r + _BAND])
+    for r in range(rest):
         add_rows(out[r], b, every, a[r])

@@ -46,7 +46,7 @@ class Adam(NamedTuple):
 
 def blank_mlp(sizes: list[int], relu: bool) -> Mlp:
     count = sum((1 + inputs) * outputs for inputs, outputs in itertools.pairwise(sizes))
-    return Mlp(np.zeros(count + sizes[-1], np.float32), np.array(sizes), relu)
+    return Mlp(_aligned_zeros(count + sizes[-1]), np.array(sizes), relu)
 
 
 def fresh_adam(mlp: Mlp) -> Adam:
@@ -68,6 +68,12 @@ def to_bfloat16(values: Floats) -> NDArray[np.uint16]:
 
 def from_bfloat16(halves: NDArray[np.uint16]) -> Floats:
     return (halves.astype(np.uint32) << 16).view(np.float32)
+
+
+@kernel
+def _aligned_zeros(size: int) -> Floats:
+    """Numba aligns an array for vector loads, and NumPy does not."""
+    return np.zeros(size, np.float32)
 
 
 @kernel
