@@ -21,6 +21,7 @@ BLOCKS_BEHIND, BLOCKS_ABOVE = 4, 6
 N_GRIDS = 11
 SOLID, HIDDEN, EXITS, WALKERS, FLYERS, SPIKED, PROJECTILES, LIFTS, PIVOTS = range(9)
 MOVED_ACROSS, MOVED_DOWN = 9, 10
+SOLID_VALUE = 0.5  # there are so many of these that at 1 they drown out the enemies in learning
 # Then the square grids of 8-pixel tiles, with Mario in the middle.
 NEAR_SIZE, N_NEAR_GRIDS = 12, 2
 STOMPABLE, UNSTOMPABLE = range(N_NEAR_GRIDS)
@@ -113,7 +114,7 @@ def _draw_terrain(ram: Ram, inputs: Floats, camera: Camera) -> None:
             while shown:
                 if shown & 1:
                     start, at = grid * ROWS * COLUMNS, (16 * column - left, 16 * row - top)
-                    _share(inputs, start, COLUMNS, ROWS, at, 1.0)
+                    _share(inputs, start, COLUMNS, ROWS, at, SOLID_VALUE if grid == SOLID else 1.0)
                 shown, grid = shown >> 1, grid + 1
 
 
@@ -190,9 +191,17 @@ def _draw_box(
                 if value:
                     _mark(inputs, camera, each, (x, y), value)
             if near != _NONE:
-                middle = 8 * (NEAR_SIZE - 1)
-                at = 2 * (x - camera[0]) + middle, 2 * (y - camera[1]) + middle
-                _share(inputs, _NEAR_START + near * NEAR_SIZE**2, NEAR_SIZE, NEAR_SIZE, at, 1.0)
+                _cover_near(inputs, near, (x - camera[0], y - camera[1]), min(width, height) > 8)
+
+
+@kernel
+def _cover_near(inputs: Floats, near: int, offset: Point, is_block: bool) -> None:
+    """Mark the four tiles of a block, or one tile, that is centred this far from Mario."""
+    start, corner = _NEAR_START + near * NEAR_SIZE**2, 8 * (NEAR_SIZE - 1 - is_block)
+    for down in range(1 + is_block):
+        for across in range(1 + is_block):
+            at = 2 * offset[0] + corner + 16 * across, 2 * offset[1] + corner + 16 * down
+            _share(inputs, start, NEAR_SIZE, NEAR_SIZE, at, 1.0)
 
 
 @kernel

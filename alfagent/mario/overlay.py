@@ -83,7 +83,8 @@ def _draw_tiles(canvas: Picture, observation: Floats) -> None:
 
 
 def _draw_detailed(canvas: Picture, observation: Floats) -> None:
-    grids, _ = detailed.grids_of(observation)
+    grids, _ = detailed.grids_of(observation.copy())
+    grids[detailed.SOLID] /= detailed.SOLID_VALUE
     colours = _colours_of(np.zeros(grids.shape[1:]))
     for grid, value in _GRID_VALUES.items():
         colours += grids[grid, ..., None] * (_colours_of(value) - colours)

@@ -53,7 +53,7 @@ def add(ram, kind, across, down=0):
 def test_mario_starts_on_solid_ground_under_an_empty_sky(env):
     layers = grids(env)
     assert shown(layers) == {view.SOLID}
-    assert layers[view.SOLID, MARIO[0] :, MARIO[1]].tolist() == [0, 1, 1, 0, 0, 0, 0, 0]
+    assert layers[view.SOLID, MARIO[0] :, MARIO[1]].tolist() == [0, 0.5, 0.5, 0, 0, 0, 0, 0]
     assert np.count_nonzero(look(env)) < 60
 
 
@@ -89,6 +89,12 @@ def test_objects(env, kind, grid, parts, near):
     layers, close = view.grids_of(look(env))
     assert (shown(layers), shown(close)) == ({view.SOLID, grid}, near)
     assert layers[grid].sum() == pytest.approx(parts, rel=0.2)
+
+
+def test_a_near_enemy_covers_its_four_tiles(env):
+    add(env.ram, GOOMBA, 16, 8)
+    close = view.grids_of(look(env))[1][view.STOMPABLE]
+    assert close[5:7, 7:9].sum() == close.sum() == 4
 
 
 def test_a_hammer_is_shown_and_nothing_is_stomped_in_water(env):
