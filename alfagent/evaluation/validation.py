@@ -22,6 +22,7 @@ from alfagent.runtime.seeding import Stream, episode_seeds, generator
 BATCH = 4  # episodes that each set gains in a generation, and the first rung of a challenge
 MIN_CHALLENGE = 16  # episodes over which a challenger has to stay ahead
 DECISIVE = 3.0  # standard errors of a lead that ends a challenge early
+PATIENCE = 1.5  # standard errors by which a lone challenger may trail before the last rung
 MIN_HELD_OUT = 8
 
 
@@ -50,7 +51,9 @@ class ValidatedBest(Best):
         self._drop_outdated(holder)
         newest = self._play(holder, episode_seeds(rng, BATCH))
         self._validation = (newest + self._validation)[: max(self._test_size, BATCH)]
-        log = self._challenge(holder, leader, rng) if leader and leader != holder else []
+        # A few episodes seldom tell two rates of success apart, and a lone candidate has no race.
+        patience = PATIENCE if self._goal.by_success and len(results) == 1 else 0.0
+        log = self._challenge(holder, leader, patience, rng) if leader and leader != holder else []
         return log + self._measure(self.champion or holder, rng)
 
     def _drop_outdated(self, champion: Individual) -> None:
@@ -65,7 +68,7 @@ class ValidatedBest(Best):
                 self.reference, self.reproducible = None, False
 
     def _challenge(
-        self, holder: Individual, challenger: Individual, rng: Generator
+        self, holder: Individual, challenger: Individual, patience: float, rng: Generator
     ) -> list[Evaluation]:
         """A paired comparison on the validation seeds, over twice as many at each rung."""
         needed = min(max(MIN_CHALLENGE, len(self._validation) // 2), self._test_size)
@@ -77,7 +80,7 @@ class ValidatedBest(Best):
             seeds = [each.seed for each in self._validation[len(outcomes) : size]]
             outcomes += self._play(challenger, seeds)
             lead, error = self._lead(outcomes, self._validation[:size])
-            if lead <= 0:
+            if lead <= (0.0 if size >= needed else -patience * error):
                 return [self._evaluation(challenger, outcomes)]
             if size >= needed or lead > DECISIVE * error:
                 log = [self._evaluation(holder, self._held_out or self._validation)]
