@@ -4,7 +4,6 @@ An episode's result depends only on its network and seed, so the choice affects 
 Modules for workers are imported on first use, because joblib adds a tenth of a second to a run.
 """
 
-import collections
 import contextlib
 import functools
 import logging
@@ -13,7 +12,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from alfagent.envs.capabilities import Env
@@ -21,6 +20,7 @@ from alfagent.errors import EpisodeError
 from alfagent.evaluation.rollout import EpisodeResult, RolloutRunner, RolloutSpec
 from alfagent.policies.interface import Interface
 from alfagent.runtime.interrupts import check_interrupt, interrupts_deferred
+from alfagent.runtime.threads import Threads
 
 if TYPE_CHECKING:
     from alfagent.evaluation.cluster import Cluster
@@ -52,7 +52,7 @@ class Pool:
     ) -> None:
         self._runner = RolloutRunner(env, interface)
         self._factory, self._interface, self._n_jobs = factory, interface, n_jobs
-        self._threads: ThreadPoolExecutor | None = None
+        self.threads = Threads(self._n_threads)
         self._workers: Workers[Chunk, list[EpisodeResult]] | None = None
         self._cluster: Cluster | None = None
         self._seconds_played = self._seconds_per_episode = 0.0
@@ -71,38 +71,18 @@ class Pool:
             self._seconds_per_episode = seconds * n_parallel / len(specs)
         return results
 
-    def concurrently[T](self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """The results of calls that release the interpreter lock, from this process's threads."""
-        n_threads = self._n_threads
-        # joblib's threads poll for results every 10 ms, about as long as a whole batch takes.
-        self._threads = self._threads or ThreadPoolExecutor(n_threads)
-        waiting, results = iter(list(enumerate(calls))), {}
-
-        def work() -> None:
-            try:
-                for index, call in waiting:
-                    check_interrupt()
-                    results[index] = call()
-            finally:
-                collections.deque(waiting, maxlen=0)  # after an error, the others stop too
-
-        with interrupts_deferred():
-            others = [self._threads.submit(work) for _ in range(min(n_threads, len(calls)) - 1)]
-            work()
-            for other in others:
-                other.result()
-        return [results[index] for index in range(len(calls))]
-
     def close(self) -> None:
         """End threads and workers, and close the workers' environments. `play` restarts them."""
+        with interrupts_deferred(), contextlib.closing(self.threads):
+            self._close_workers()
+
+    def _close_workers(self) -> None:
         with interrupts_deferred(), contextlib.ExitStack() as stack:
             if self._workers:
                 stack.callback(self._workers.close)
             if self._cluster:
                 stack.callback(self._cluster.close)
-            if self._threads:
-                stack.callback(self._threads.shutdown)
-            self._threads = self._workers = self._cluster = None
+            self._workers = self._cluster = None
 
     def _play(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
         """The results, and how many episodes were played at a time."""
@@ -114,7 +94,7 @@ class Pool:
                     return self._play_on_workers(specs)
             if self._runner.is_compiled:
                 calls = [functools.partial(self._runner.play, spec) for spec in specs]
-                return self.concurrently(calls), self._n_threads
+                return self.threads.run(calls), self._n_threads()
         results = []
         for spec in specs:
             check_interrupt()
@@ -132,7 +112,6 @@ class Pool:
         assert self._factory is not None
         return RemoteRunner(self._factory, self._interface)
 
-    @property
     def _n_threads(self) -> int:
         is_short = self._seconds_played < SECONDS_BEFORE_QUOTA and "joblib" not in sys.modules
         if is_short and self._n_jobs == -1 and "LOKY_MAX_CPU_COUNT" not in os.environ:
@@ -167,7 +146,7 @@ class Pool:
             # The user did not ask for workers, so failing to start them does not end the run.
             logging.getLogger("alfagent").warning("Playing in one process: %s", error)
             self._factory = None
-            self.close()
+            self._close_workers()
             return False
         return not workers.is_busy
 
@@ -207,7 +186,7 @@ class Pool:
 
             count = count_threads(backend.client)
             if self._cluster is None or self._cluster.client is not backend.client:
-                self.close()
+                self._close_workers()
                 with interrupts_deferred():
                     self._cluster = Cluster(backend, self._remote_runner)
             results = self._cluster.play(_shrinking_chunks(specs, count))

@@ -84,17 +84,23 @@ def test_any_genome_becomes_an_agent():
     assert LineageDB("runs.db").best(revived.learn(2).run_name).id != best.id
 
 
-def test_a_killed_run_resumes_exactly():
+@pytest.mark.parametrize(
+    "options",
+    [{"env": STAGE}, {"env": "Pendulum-v1", "emitters": ["gradient"], "n_jobs": -1}],
+    ids=["frontier", "gradient"],
+)
+def test_a_killed_run_resumes_exactly(options):
     script = f"""
 from toy_envs import learner
-learner("{STAGE}", storage="killed.db", run_name="run").learn(10**6, lambda *_: print(flush=True))
+model = learner(**{options}, storage="killed.db", run_name="run")
+model.learn(10**6, lambda *_: print(flush=True))
 """
     with start_python("-c", script) as process:
         finished = sum(process.stdout.readline() == "\n" for _ in range(5))
         process.kill()
     resumed = ALF.resume("killed.db", "run", n_jobs=1)
     assert resumed.generation >= finished == 5
-    whole = learner(STAGE, storage="unbroken.db", run_name="run").learn(resumed.generation + 3)
+    whole = learner(**options, storage="unbroken.db", run_name="run").learn(resumed.generation + 3)
     assert history(resumed.learn(3)) == history(whole)
 
 

@@ -1,7 +1,9 @@
 """The "gradient" emitter, our addition: it trains a dense network by PPO, and emits the result."""
 
+import functools
 import math
 import statistics
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
@@ -20,7 +22,8 @@ from alfagent.search.gradient.settings import settings_for
 GRADIENT = "gradient"
 MULTIPLY_ADDS_PER_STEP = 1e6  # take about as long as a step of a typical environment
 TAUGHT_BELOW = 0.1  # the share of successes under which the teacher searches
-MAX_GROWTH = 2  # generations lengthen as learning slows, so that fewer are validated and stored
+# Generations lengthen as learning slows, so that fewer are validated and stored.
+GROWTH_PER_UPDATE, MAX_GROWTH = 0.01, 3
 SUCCESS_BONUS = 0.5  # of the typical return of a success
 
 
@@ -41,20 +44,34 @@ class GradientEmitter(Component):
         self.progress = self.cost = 0.0
 
     def ask(self, favourite: Individual, rng: Generator) -> Offspring:
-        """The average of the actor's weights over its last updates (Polyak and Juditsky, 1992)."""
-        ppo, settings = self._ppo, self._settings
+        ppo = self._ppo
         if not ppo.updates:
             # A loaded agent may be one of this emitter's, which then learns on.
             matrices = self._encoding.matrices(favourite.genome)
             self.parent = favourite if matrices else None
             ppo.initialise(matrices, rng)
+        returns, steps = self._learn(rng)
+        mean = statistics.fmean(returns)
+        if self._record == -math.inf:
+            self._record = statistics.fmean(returns[: len(returns) // 2])
+        self.progress, self._record = max(mean - self._record, 0.0), max(mean, self._record)
+        self.cost = steps * ppo.multiply_adds_per_step() / MULTIPLY_ADDS_PER_STEP
+        self._figures = self._figures | {"return": mean, "updates": ppo.updates}
+        genome = self._encoding.genome(ppo.end_generation(), ppo.input_scaling())
+        return Offspring(genome, [self.parent] if self.parent else [])
+
+    def _learn(self, rng: Generator) -> tuple[list[float], int]:
+        """The returns of the episodes from the start, and the steps of all episodes."""
+        threads, (shuffling,) = self._rollouts.pool.threads, rng.spawn(1)
         returns: list[float] = []
         batch: list[Experience] = []
         routes: list[Experience] = []
-        average, weight, steps, successes = np.zeros_like(ppo.actor.parameters), 0.0, 0, 0
+        pending: Callable[[], None] | None = None  # an update, while the next batch is played
+        successes = steps = 0
         while not self._is_enough(len(returns), steps):
             sampler = self._sampler(rng)
-            fresh, restarted = sampler.batch(self._length, batch, routes)
+            with threads.meanwhile(pending):
+                fresh, restarted = sampler.batch(self._length, batch, routes)
             if not returns and self._needs_teacher():
                 routes = self._rewarded(sampler.routes(fresh))
             batch = fresh + restarted
@@ -62,22 +79,17 @@ class GradientEmitter(Component):
             successes += sum(each.success for each in fresh)
             steps += sum(len(each.rewards) for each in batch)
             self._length = statistics.fmean(len(each.rewards) for each in fresh)
-            ppo.update(self._rewarded(batch), routes, rng, self._rollouts.pool.concurrently)
-            weight = settings.averaging * weight + 1
-            average += (ppo.actor.parameters - average) / np.float32(weight)
-        mean = statistics.fmean(returns)
-        if self._record == -math.inf:
-            self._record = statistics.fmean(returns[: len(returns) // 2])
-        self.progress, self._record = max(mean - self._record, 0.0), max(mean, self._record)
-        self.cost = steps * ppo.multiply_adds_per_step() / MULTIPLY_ADDS_PER_STEP
-        self._figures = {"return": mean, "updates": ppo.updates}
+            lesson = self._rewarded(batch), routes, sampler.deviations
+            update = functools.partial(self._ppo.update, *lesson, shuffling, threads)
+            if self._settings.overlapped:
+                pending = update
+            else:
+                update()
+        if pending:
+            pending()
         if self._goal.by_success:
-            self._figures |= {"success": successes / len(returns), "routes": len(routes)}
-        ppo.round_state()
-        actor = ppo.actor._replace(parameters=average)
-        actor.matrices()[0][ppo.untrained_rows()] = 0
-        genome = self._encoding.genome(actor, ppo.input_scaling())
-        return Offspring(genome, [self.parent] if self.parent else [])
+            self._figures = {"success": successes / len(returns), "routes": len(routes)}
+        return returns, steps
 
     def _needs_teacher(self) -> bool:
         is_stuck = self._figures.get("success", 1.0) < TAUGHT_BELOW
@@ -87,7 +99,7 @@ class GradientEmitter(Component):
         """A generation has at least the episodes of a population, so that validation is cheap."""
         least = self._rollouts.config.population_size
         is_many = episodes >= 2 * least and not self._rollouts.runner.is_compiled
-        growth = min(1 + self._ppo.updates / self._settings.half_life, MAX_GROWTH)
+        growth = min(1 + GROWTH_PER_UPDATE * self._ppo.updates, MAX_GROWTH)
         return episodes >= least and (is_many or steps >= growth * self._settings.generation_steps)
 
     def _sampler(self, rng: Generator) -> Sampler:

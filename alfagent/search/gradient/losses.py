@@ -97,10 +97,10 @@ def value_epoch(
 
 
 @kernel
-def values(critic: Mlp, inputs: Sparse, rows: Indices) -> Doubles:
-    result = np.empty(len(rows))
+def outputs(mlp: Mlp, inputs: Sparse, rows: Indices) -> Floats:
+    result = np.empty((len(rows), mlp.sizes[-1]), np.float32)
     for start in range(0, len(rows), CHUNK):
-        outputs = forward(critic, inputs, rows[start : start + CHUNK])[-1]
-        for r in range(len(outputs)):
-            result[start + r] = outputs[r, 0]
+        chunk = forward(mlp, inputs, rows[start : start + CHUNK])[-1]
+        for r, i in np.ndindex(chunk.shape):
+            result[start + r, i] = chunk[r, i]
     return result

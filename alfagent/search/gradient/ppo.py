@@ -1,12 +1,11 @@
 """Proximal policy optimisation (Schulman et al., 2017), with separate actor and critic networks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from alfagent.genome import Floats
 from alfagent.policies.exploration import Experience
@@ -14,6 +13,7 @@ from alfagent.policies.network import Doubles
 from alfagent.policies.products import Sparse, sparse
 from alfagent.records import Component, State
 from alfagent.runtime.interrupts import check_interrupt
+from alfagent.runtime.threads import Threads
 from alfagent.search.gradient import losses
 from alfagent.search.gradient.batch import Batch
 from alfagent.search.gradient.mlp import (
@@ -30,8 +30,6 @@ from alfagent.search.gradient.mlp import (
 from alfagent.search.gradient.moments import Moments, unit_moments
 from alfagent.search.gradient.settings import Settings
 
-type Concurrently = Callable[[Sequence[Callable[[], Any]]], list[Any]]
-
 ACTOR_OUTPUT_GAIN = 0.01  # so that the first policy is close to uniform
 MAX_DENSITY = 0.25  # of inputs that count as sparse, and are not standardised
 # A sparse input is seldom set, so a large random weight on it would take long to unlearn.
@@ -41,6 +39,8 @@ TARGETS_RETAINED = 0.9  # of the value targets' statistics, from one update to t
 IMITATED_SHARE = 0.1  # steps of routes in a batch, for each of the actor's own
 FORCED_ODDS = 4  # how much more often a forced step of a route is imitated than another
 MIN_MINIBATCHES = 4  # so that a batch of short episodes still takes enough steps of descent
+AVERAGING_POWER = 8  # the mean age of the averaged weights is then a tenth of the updates
+MAX_LOG_IMPORTANCE = 1.0  # bounds the variance from actions that have since become likely
 NO_GRADIENT = 1e-24  # a mean square that only the floor in `descend` has added to
 TINY = 1e-30
 
@@ -56,6 +56,7 @@ class PPO(Component):
         self._critic = blank_mlp([n_inputs, *settings.critic_layers, 1], settings.relu)
         self._networks = [(each, fresh_adam(each)) for each in (self.actor, self._critic)]
         self._inputs, self._targets = unit_moments(n_inputs), unit_moments(1)
+        self._average = np.zeros_like(self.actor.parameters)
         self.updates = 0
         self._is_adopted = False  # until the first update
 
@@ -74,11 +75,6 @@ class PPO(Component):
         """The networks see `(inputs - centre) / deviation`."""
         return self._inputs.mean, self._inputs.deviation(0 if self._is_sparse else LEAST_DEVIATION)
 
-    def untrained_rows(self) -> NDArray[np.bool_]:
-        """Of the actor's first matrix: those of the sparse inputs that have never been set."""
-        squares = matrix(self._networks[0][1].square, self.actor.sizes, 0)
-        return np.asarray((squares < NO_GRADIENT).all(axis=1) & self._is_sparse)
-
     def multiply_adds_per_step(self) -> float:
         """Of an update, roughly: one product forwards and two backwards for each matrix."""
         sizes = [[each.size for each in mlp.matrices()] for mlp, _ in self._networks]
@@ -90,22 +86,26 @@ class PPO(Component):
         self,
         episodes: list[Experience],
         routes: list[Experience],
+        deviations: Floats,
         rng: Generator,
-        concurrently: Concurrently,
+        threads: Threads,
     ) -> None:
-        """Learn from the actor's own episodes, and imitate the routes where they did better."""
+        """Learn from the actor's own episodes, and imitate the routes where they did better.
+
+        `deviations` are those of the episodes' noise. The actor may have had an update since.
+        """
         settings, batch = self._settings, Batch.of(episodes + routes)
         inputs = self._standardised(batch.inputs)
         own, taught = np.split(batch.steps, [sum(len(each.rewards) for each in episodes)])
 
-        values = self._values(inputs, concurrently)
+        values = self._values(inputs, threads)
         values[batch.terminal] = 0
         advantages = batch.advantages(values, settings.discount, settings.trace_decay)
         targets = self._scaled_targets(values + advantages, own)
         scale = advantages[own].std() + TINY
         advantages = (advantages - advantages[own].mean()) / scale
-        outputs, log_deviations = batch.samples - batch.noise, self.actor.log_deviations
-        before = losses.log_probabilities(self._heads, outputs, log_deviations, batch.samples)
+        before, importance = self._proximal(batch, inputs, deviations)
+        advantages *= importance
         if routes:
             surplus = batch.advantages(values, settings.discount, 1.0)[taught] / scale
             advantages[taught], before[taught] = surplus.clip(0, 1), losses.IMITATED
@@ -119,8 +119,22 @@ class PPO(Component):
         actor, critic = self._networks
         policy = losses.policy_epoch, *actor, surrogate, self._epochs(np.r_[own, taught], rng)
         value = losses.value_epoch, *critic, targets, self._epochs(own, rng)
-        concurrently([partial(train, *policy), partial(train, *value)])
+        threads.run([partial(train, *policy), partial(train, *value)])
         self.updates += 1
+        share = np.float32((1 + AVERAGING_POWER) / (self.updates + AVERAGING_POWER))
+        self._average += share * (self.actor.parameters - self._average)
+
+    def end_generation(self) -> Mlp:
+        """The polynomial-decay average of the actor over its updates (Shamir and Zhang, 2013).
+
+        What `state` leaves out to save room is lost here, so that a resumed run goes on alike.
+        """
+        average = self.actor._replace(parameters=self._average.copy())
+        self.restore(self.state())
+        if self._is_sparse:  # an input that has never been set needs no connections
+            squares = matrix(self._networks[0][1].square, average.sizes, 0)
+            average.matrices()[0][(squares < NO_GRADIENT).all(axis=1)] = 0
+        return average
 
     def _standardised(self, inputs: Sparse) -> Sparse:
         if self._is_sparse:
@@ -135,11 +149,23 @@ class PPO(Component):
             first[1:] *= (deviation / old_deviation)[:, None]
         return sparse(((dense - centre) / deviation).astype(np.float32))
 
-    def _values(self, inputs: Sparse, concurrently: Concurrently) -> Doubles:
+    def _proximal(self, batch: Batch, inputs: Sparse, deviations: Floats) -> tuple[Floats, Floats]:
+        """Log probabilities under the actor as it is, and its ratios to the policy that played.
+
+        The objective is clipped around the first, and weighted by the second (Hilton et al., 2022).
+        """
+        of = partial(losses.log_probabilities, self._heads, samples=batch.samples)
+        outputs = losses.outputs(self.actor, inputs, np.arange(len(batch.samples)))
+        now = of(outputs, self.actor.log_deviations)
+        played = of(batch.samples - batch.noise, np.log(deviations))
+        return now, np.exp(np.minimum(now - played, MAX_LOG_IMPORTANCE))
+
+    def _values(self, inputs: Sparse, threads: Threads) -> Doubles:
         halves = np.array_split(np.arange(len(inputs.starts) - 1), 2)
-        parts = concurrently([partial(losses.values, self._critic, inputs, e) for e in halves])
+        parts = threads.run([partial(losses.outputs, self._critic, inputs, e) for e in halves])
         scale = self._targets.deviation(TINY) if self.updates else 0.0
-        return np.asarray(np.concatenate(parts) * scale + self._targets.mean)
+        values = np.concatenate(parts, dtype=np.float64)[:, 0]
+        return np.asarray(values * scale + self._targets.mean)
 
     def _scaled_targets(self, targets: Doubles, rows: Indices) -> Floats:
         """PopArt (van Hasselt et al., 2016): the critic's values stay as the scale moves."""
@@ -157,16 +183,13 @@ class PPO(Component):
         orders = (rng.permutation(rows) for _ in range(self._settings.epochs))
         return [order[len(rows) % count :].reshape(count, -1) for order in orders]
 
-    def round_state(self) -> None:
-        """Lose what `state` leaves out to save room, so that a resumed run goes on alike."""
-        self.restore(self.state())
-
     def state(self) -> State:
         return {
             "networks": [
                 [to_bfloat16(mlp.parameters), to_bfloat16(adam.square), adam.steps]
                 for mlp, adam in self._networks
             ],
+            "average": to_bfloat16(self._average),
             "moments": [self._inputs, self._targets],
             "updates": self.updates,
             "is_sparse": self._is_sparse,  # the weights depend on it, and the sample may change
@@ -177,6 +200,7 @@ class PPO(Component):
             parameters, square, steps = saved
             mlp.parameters[:], adam.square[:] = from_bfloat16(parameters), from_bfloat16(square)
             adam.mean[:], adam.steps[:] = 0, steps
+        self._average = from_bfloat16(state["average"])
         self._inputs, self._targets = (
             Moments(mean.reshape(size), variance.reshape(size), float(weight))
             for (mean, variance, weight), size in zip(

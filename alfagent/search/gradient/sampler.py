@@ -31,6 +31,7 @@ class Sampler:
     ) -> None:
         self._rollouts, self._settings = rollouts, settings
         self._network, self._exploration, self._rng = network, exploration, rng
+        self.deviations = exploration.deviations
 
     def batch(
         self, length: float, earlier: list[Experience], routes: list[Experience]
@@ -40,6 +41,7 @@ class Sampler:
         A restart is from a snapshot just before one of the `earlier` failures, or along a route.
         """
         settings, rng = self._settings, self._rng
+        earlier = earlier if self._exploration.waypoints else []
         failures = [each for each in earlier if each.ended and not each.success]
         groups = [
             [point for each in failures for point in each.waypoints[RESTART_WINDOW]],

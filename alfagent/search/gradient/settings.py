@@ -8,32 +8,31 @@ class Settings:
     actor_layers: tuple[int, ...] = (64, 64)
     critic_layers: tuple[int, ...] = (64, 64)
     relu: bool = False  # otherwise tanh
-    batch_steps: int = 4096  # about this many are played for each update
+    batch_steps: int = 2048  # about this many are played for each update
     generation_steps: int = 32_768
-    minibatch: int = 256
-    epochs: int = 10
+    # Learn from each batch while the next is played. With many epochs, the delay slows learning.
+    overlapped: bool = False
+    minibatch: int = 128
+    epochs: int
     learning_rate: float = 1e-3
-    half_life: float = 100  # updates after which that rate and the entropy weight have halved
+    half_life: float = 200  # updates after which that rate and the entropy weight have halved
     discount: float = 0.99  # gamma
-    trace_decay: float = 0.95  # lambda
+    trace_decay: float  # lambda
     clip: float = 0.2
-    entropy_weight: float = 0.01
-    averaging: float = 0.7  # the weight of each update in an offspring, relative to the next
+    entropy_weight: float
 
 
-DISCRETE = Settings()
-CONTINUOUS = Settings(
-    batch_steps=2048, minibatch=128, half_life=200, trace_decay=0.85, entropy_weight=0.0
-)
+DISCRETE = Settings(epochs=8, discount=0.997, trace_decay=0.95, entropy_weight=0.003)
+CONTINUOUS = Settings(epochs=10, trace_decay=0.85, entropy_weight=0.0)
 # Where a step costs no more than learning from it, more are played and each is used less often.
 COMPILED = Settings(
     actor_layers=(128, 64),
     relu=True,
     batch_steps=8192,
     generation_steps=200_000,
+    overlapped=True,
     minibatch=512,
     epochs=2,
-    averaging=0.95,
     half_life=400,
     trace_decay=0.8,
     entropy_weight=0.01,
