@@ -23,8 +23,9 @@ from benchmarks.mario_runs import stage_id
 
 # The seconds allowed on two cores.
 CAPS = {"1-1": 30} | dict.fromkeys(("2-1", "4-1", "4-2", "4-4", "7-2", "8-2"), 300)
-EPISODES, REPLAYS = 500, 20
+EPISODES, REPLAYS = 500, 7  # of each run
 DUEL_STAGE, DUEL_SHARE, DUEL_SEEDS = "1-1", 0.9, range(200)
+EMITTERS = {name: [name] for name in ("alf", "snes", "gradient")}
 TEST_EVERY = 5  # CPU-seconds
 
 
@@ -76,7 +77,7 @@ def duel(learner: str, seed: int, cap: int) -> Row:
         model = ppo_peer.new_ppo(partial(make, DUEL_STAGE), seed, **ppo_peer.MARIO)
         modes = True, False
     else:
-        options = {"n_jobs": 1, "storage": None}
+        options = {"n_jobs": 1, "storage": None, "emitters": EMITTERS.get(learner)}
         ALF("MlpPolicy", make(DUEL_STAGE), seed=0, **options).learn(3)  # loads the compiled code
         model, modes = ALF("MlpPolicy", make(DUEL_STAGE), seed=seed, **options), (True,)
     envs = [make(DUEL_STAGE) for _ in DUEL_SEEDS]
@@ -116,11 +117,11 @@ def stages(seeds: range, jobs: int, only: tuple[str, ...]) -> None:
 @click.option("--cap", default=120, show_default=True, help="CPU-seconds for each run.")
 @harness.jobs_option
 @harness.only_option
-def ppo(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
-    """The time until 90% of the episodes of 1-1 are cleared."""
+def rivals(seeds: range, cap: int, jobs: int, only: tuple[str, ...]) -> None:
+    """The time until 90% of the episodes of 1-1 are cleared: by each emitter alone, and by PPO."""
     cases = [
         {"learner": learner, "seed": seed, "cap": cap}
-        for learner in ("alfagent", "PPO")
+        for learner in ("default", *EMITTERS, "PPO")
         for seed in seeds
     ]
     harness.print_table(harness.measure("perturbed_duel", duel, cases, jobs, only))
