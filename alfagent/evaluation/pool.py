@@ -87,14 +87,14 @@ class Pool:
     def _play(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
         """The results, and how many episodes were played at a time."""
         if len(specs) > 1 and self._n_jobs != 1 and not _in_joblib_worker():
-            if self._factory and _can_use_processes():
-                if user_chose_backend():
-                    return self._play_on_backend(specs)
-                if self._n_jobs != -1 or self._workers_pay_off(len(specs)):
-                    return self._play_on_workers(specs)
-            if self._runner.is_compiled:
+            can_copy = self._factory is not None and _can_use_processes()
+            if can_copy and user_chose_backend():
+                return self._play_on_backend(specs)
+            if self._runner.is_compiled:  # sending its episodes would take as long as playing them
                 calls = [functools.partial(self._runner.play, spec) for spec in specs]
                 return self.threads.run(calls), self._n_threads()
+            if can_copy and (self._n_jobs != -1 or self._workers_pay_off(len(specs))):
+                return self._play_on_workers(specs)
         results = []
         for spec in specs:
             check_interrupt()
@@ -130,8 +130,7 @@ class Pool:
     def _workers_pay_off(self, n_episodes: int) -> bool:
         """Start the workers when it is time, and use them once they have built environments."""
         if (
-            self._runner.is_compiled
-            or self._seconds_played < SECONDS_BEFORE_WORKERS
+            self._seconds_played < SECONDS_BEFORE_WORKERS
             or self._seconds_per_episode * n_episodes < SECONDS_PER_ROUND_TRIP
             or self._n_local == 1
         ):

@@ -33,8 +33,11 @@ def test_two_jobs_give_the_same_run_though_a_worker_is_killed(tmp_path):
 
 def test_mario_is_the_same_in_one_process_on_threads_and_on_workers():
     runs = []
-    for n_jobs in (1, -1, 2):
-        with learner(STAGE, n_jobs=n_jobs, storage=f"jobs{n_jobs}.db") as model:
+    for n_jobs, backend in [(1, "loky"), (2, "loky"), (2, "multiprocessing")]:
+        with (
+            joblib.parallel_config(backend),
+            learner(STAGE, n_jobs=n_jobs, storage=f"{len(runs)}.db") as model,
+        ):
             runs.append(history(model.learn(3)))
     assert runs[0] == runs[1] == runs[2]
 

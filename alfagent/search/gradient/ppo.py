@@ -152,7 +152,7 @@ class PPO(Component):
     def _proximal(self, batch: Batch, inputs: Sparse, deviations: Floats) -> tuple[Floats, Floats]:
         """Log probabilities under the actor as it is, and its ratios to the policy that played.
 
-        The objective is clipped around the first, and weighted by the second (Hilton et al., 2022).
+        The objective is clipped around the first, and weighted by the second (Hilton et al., 2021).
         """
         of = partial(losses.log_probabilities, self._heads, samples=batch.samples)
         outputs = losses.outputs(self.actor, inputs, np.arange(len(batch.samples)))
