@@ -16,10 +16,9 @@ import numpy as np
 from alfagent import ALF, ALFConfig
 from benchmarks import harness, neat_peer, tasks
 from benchmarks.harness import Row, Stopwatch
-from benchmarks.tasks import TASKS
+from benchmarks.tasks import EMITTERS, TASKS
 
 EPISODES, TEST_EVERY = 100, 5
-EMITTERS = ("alf", "snes", "gradient")
 NEAT = ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "LunarLander-v3")
 HARD = ("LunarLander-v3", "BipedalWalker-v3", "Hopper-v5")
 # For each comparison, the learners beside the default, and the tasks.

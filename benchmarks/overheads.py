@@ -77,15 +77,13 @@ def storage(folder: Path) -> Iterator[Line]:
 
 
 def workers(_: Path) -> Iterator[Line]:
-    def seconds(env: str, n_jobs: int, first: int, count: int) -> float:
+    def seconds(env: str, n_jobs: int, count: int) -> float:
         with learner(env, n_jobs=n_jobs, fitness_threshold=UNREACHABLE) as model:
-            model.learn(first)
+            model.learn(0)
             return seconds_of(lambda: model.learn(count))
 
-    one, two = (seconds("LunarLander-v3", n_jobs, 1, 25) for n_jobs in (1, 2))
-    yield "25 LunarLander generations, one job", one, "two", two, "s"
     for env, count in {"CartPole-v1": 2, "LunarLander-v3": 4, STAGE: 30}.items():
-        times = [[seconds(env, n_jobs, 0, count) for n_jobs in (-1, 1)] for _ in range(3)]
+        times = [[seconds(env, n_jobs, count) for n_jobs in (-1, 1)] for _ in range(3)]
         default, one = map(statistics.median, zip(*times, strict=True))
         yield f"{count} generations of {env}, default jobs", default, "one", one, "s"
 

@@ -20,12 +20,12 @@ from alfagent.mario.assessment import NOOP_MAX, STICKY_ACTION_PROB
 from benchmarks import harness
 from benchmarks.harness import Row, Stopwatch
 from benchmarks.mario_runs import stage_id
+from benchmarks.tasks import EMITTERS
 
 # The seconds allowed on two cores.
 CAPS = {"1-1": 30} | dict.fromkeys(("2-1", "4-1", "4-2", "4-4", "7-2", "8-2"), 300)
 EPISODES, REPLAYS = 500, 7  # of each run
 DUEL_STAGE, DUEL_SHARE, DUEL_SEEDS = "1-1", 0.9, range(200)
-EMITTERS = {name: [name] for name in ("alf", "snes", "gradient")}
 TEST_EVERY = 5  # CPU-seconds
 
 
@@ -77,7 +77,8 @@ def duel(learner: str, seed: int, cap: int) -> Row:
         model = ppo_peer.new_ppo(partial(make, DUEL_STAGE), seed, **ppo_peer.MARIO)
         modes = True, False
     else:
-        options = {"n_jobs": 1, "storage": None, "emitters": EMITTERS.get(learner)}
+        emitters = [learner] if learner in EMITTERS else None
+        options = {"n_jobs": 1, "storage": None, "emitters": emitters}
         ALF("MlpPolicy", make(DUEL_STAGE), seed=0, **options).learn(3)  # loads the compiled code
         model, modes = ALF("MlpPolicy", make(DUEL_STAGE), seed=seed, **options), (True,)
     envs = [make(DUEL_STAGE) for _ in DUEL_SEEDS]

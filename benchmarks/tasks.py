@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
+EMITTERS = ("alf", "snes", "gradient")  # those that apply where episodes vary
 BLIND = "CartPole-v1 without velocities"
 
 
