@@ -32,8 +32,9 @@ ATTEMPTS = 3  # for a chunk of episodes whose worker dies
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # With n_jobs=-1, workers start after this much play, so that their start-up is a small part of the
 # run. They then get every batch that is expected to take longer than a round trip.
-SECONDS_BEFORE_WORKERS = 3.0
+SECONDS_BEFORE_WORKERS = 2.0
 SECONDS_PER_ROUND_TRIP = 0.03
+SECONDS_PER_CHOICE = 0.1  # of play in this process, after which workers may take over the batch
 # After this much play, importing joblib to learn a container's CPU quota is a small part of a run.
 SECONDS_BEFORE_QUOTA = 2.0
 
@@ -59,16 +60,18 @@ class Pool:
 
     def play(self, specs: Sequence[RolloutSpec]) -> list[EpisodeResult]:
         """The results in the order of `specs`. If it raises, no worker is left playing."""
-        started = time.perf_counter()
+        results: list[EpisodeResult] = []
         try:
-            results, n_parallel = self._play(specs)
+            while len(results) < len(specs):
+                started = time.perf_counter()
+                played, n_parallel = self._play(specs[len(results) :])
+                seconds = time.perf_counter() - started
+                self._seconds_played += seconds
+                self._seconds_per_episode = seconds * n_parallel / len(played)
+                results += played
         except BaseException:
             self.close()
             raise
-        if specs:
-            seconds = time.perf_counter() - started
-            self._seconds_played += seconds
-            self._seconds_per_episode = seconds * n_parallel / len(specs)
         return results
 
     def close(self) -> None:
@@ -85,7 +88,7 @@ class Pool:
             self._workers = self._cluster = None
 
     def _play(self, specs: Sequence[RolloutSpec]) -> tuple[list[EpisodeResult], int]:
-        """The results, and how many episodes were played at a time."""
+        """The results of the first episodes or of all, and how many were played at a time."""
         if len(specs) > 1 and self._n_jobs != 1 and not _in_joblib_worker():
             can_copy = self._factory is not None and _can_use_processes()
             if can_copy and user_chose_backend():
@@ -95,10 +98,12 @@ class Pool:
                 return self.threads.run(calls), self._n_threads()
             if can_copy and (self._n_jobs != -1 or self._workers_pay_off(len(specs))):
                 return self._play_on_workers(specs)
-        results = []
+        results, deadline = [], time.perf_counter() + SECONDS_PER_CHOICE
         for spec in specs:
             check_interrupt()
             results.append(self._runner.play(spec))
+            if time.perf_counter() > deadline:
+                break
         return results, 1
 
     @functools.cached_property

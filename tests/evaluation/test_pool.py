@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,14 +43,22 @@ def test_mario_is_the_same_in_one_process_on_threads_and_on_workers():
     assert runs[0] == runs[1] == runs[2]
 
 
-def test_workers_that_join_a_run_later_do_not_change_it(monkeypatch):
-    monkeypatch.setattr("alfagent.evaluation.pool.SECONDS_BEFORE_WORKERS", 0)
-    monkeypatch.setattr("alfagent.evaluation.pool.SECONDS_PER_ROUND_TRIP", 0)
+def test_workers_take_over_in_the_middle_of_a_batch_and_do_not_change_the_run(monkeypatch):
+    monkeypatch.setattr("alfagent.evaluation.pool.SECONDS_BEFORE_WORKERS", 0.5)
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    played = Path("played").absolute()
-    with learner(in_workers(played.touch), n_jobs=-1, storage="workers.db") as model:
-        wait_until(lambda: model.learn(1) and played.exists())
-    assert history(model) == history(learner(storage="alone.db").learn(model.generation))
+    home, joined, played_alone = os.getpid(), Path("joined").absolute(), []
+
+    def on_reset():
+        if os.getpid() != home:
+            joined.touch()
+        elif not joined.exists():
+            played_alone.append(time.sleep(0.1))
+
+    large = {"settings": {"population_size": 300}}
+    with learner(Tracked.here(on_reset), n_jobs=-1, storage="workers.db", **large) as model:
+        model.learn(1)
+    assert len(played_alone) < 300
+    assert history(model) == history(learner(storage="alone.db", **large).learn(1))
     assert not left_open()
 
 
