@@ -88,7 +88,7 @@ class RolloutRunner:
             return self._play_in_python(spec, values)
         start = self._simulator.start(spec.seed) if spec.snapshot is None else spec.snapshot
         if spec.exploration:
-            noise = spec.exploration.noise(spec.network, spec.seed)
+            noise = spec.exploration.noise(spec.network.heads, spec.seed)
             played = explore_compiled(self._simulator, start, spec.network, noise, spec.max_steps)
             figures = float(played.rewards.sum()), played.success, len(played.rewards)
             return EpisodeResult(*figures, experience=played)
@@ -178,7 +178,7 @@ class RolloutRunner:
     def _explorer(self, spec: RolloutSpec) -> Explorer | None:
         if (exploration := spec.exploration) is None:
             return None
-        noise, snapshot = exploration.noise(spec.network, spec.seed), self._snapshot
+        noise, snapshot = exploration.noise(spec.network.heads, spec.seed), self._snapshot
         if exploration.waypoints and snapshot:
             return Explorer(spec.network, noise, lambda: (self._read_place(), snapshot()))
         return Explorer(spec.network, noise, None)
