@@ -52,7 +52,8 @@ def test_workers_take_over_in_the_middle_of_a_batch_and_do_not_change_the_run(mo
         if os.getpid() != home:
             joined.touch()
         elif not joined.exists():
-            played_alone.append(time.sleep(0.1))
+            time.sleep(0.1)  # so that the batch outlasts the workers' start-up
+            played_alone.append(True)
 
     large = {"settings": {"population_size": 300}}
     with learner(Tracked.here(on_reset), n_jobs=-1, storage="workers.db", **large) as model:
