@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alfagent.envs.attributes import attributes, has_counter
+from alfagent.envs.box2d import renew_world
 from alfagent.envs.capabilities import Env
 from alfagent.envs.contract import as_reward, old_api_explained, seed_note, unusable
 from alfagent.envs.randomness import RandomnessWatch, global_generators_restored, seed_globals
@@ -78,6 +79,7 @@ def _play_randomly(env: Env, interface: Interface, seed: int, action_seed: int) 
     action_space.seed(action_seed)
     observations, rewards = [], []
     try:
+        renew_world(env)
         observation, info = env.reset(seed=seed)
         if not isinstance(info, dict):
             raise unusable("info", info, 0, seed)

@@ -18,15 +18,15 @@ BLOCK = 128  # steps for which noise is drawn at a time
 
 
 class Exploration(NamedTuple):
-    deviations: Floats  # (n_outputs,): of the noise on continuous outputs
+    deviation: float = 1.0  # of the noise on continuous outputs
     waypoints: bool = False  # take snapshots, if the environment has them
     forced: Floats | None = None  # (at most BLOCK steps, n_outputs): added to the first noise
 
-    def noise(self, heads: Doubles, seed: int) -> Iterator[Floats]:
+    def noise(self, network: Network, seed: int) -> Iterator[Floats]:
         """Endless blocks of shape (BLOCK, n_outputs)."""
         rng = generator(seed, Stream.EXPLORATION)
         for index in itertools.count():
-            block = draw_noise(heads, self.deviations, BLOCK, rng)
+            block = draw_noise(network.heads, (BLOCK, network.n_outputs), self.deviation, rng)
             if index == 0 and self.forced is not None:
                 block[: len(self.forced)] += self.forced
             yield block

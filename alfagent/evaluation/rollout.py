@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from alfagent.config import is_whole
+from alfagent.envs.box2d import renew_world
 from alfagent.envs.capabilities import Env, Resumable, place_reader, simulator_of, success_key_of
 from alfagent.envs.contract import as_reward, seed_note, unusable
 from alfagent.envs.randomness import RandomnessWatch, seed_globals
@@ -88,7 +89,7 @@ class RolloutRunner:
             return self._play_in_python(spec, values)
         start = self._simulator.start(spec.seed) if spec.snapshot is None else spec.snapshot
         if spec.exploration:
-            noise = spec.exploration.noise(spec.network.heads, spec.seed)
+            noise = spec.exploration.noise(spec.network, spec.seed)
             played = explore_compiled(self._simulator, start, spec.network, noise, spec.max_steps)
             figures = float(played.rewards.sum()), played.success, len(played.rewards)
             return EpisodeResult(*figures, experience=played)
@@ -126,6 +127,7 @@ class RolloutRunner:
         env, interface, network, seed = self.env, self._interface, spec.network, spec.seed
         flatten, make_action, scaling = interface.flatten, interface.make_action, interface.scaling
         inputs, action = np.empty(interface.n_inputs, np.float32), np.empty(len(interface.heads))
+        renew_world(env)
         observation, info = env.reset(seed=seed)
         if spec.snapshot is not None and isinstance(env, Resumable):
             observation = env.restore(spec.snapshot)
@@ -178,7 +180,7 @@ class RolloutRunner:
     def _explorer(self, spec: RolloutSpec) -> Explorer | None:
         if (exploration := spec.exploration) is None:
             return None
-        noise, snapshot = exploration.noise(spec.network.heads, spec.seed), self._snapshot
+        noise, snapshot = exploration.noise(spec.network, spec.seed), self._snapshot
         if exploration.waypoints and snapshot:
             return Explorer(spec.network, noise, lambda: (self._read_place(), snapshot()))
         return Explorer(spec.network, noise, None)

@@ -79,14 +79,13 @@ def is_discrete(heads: Doubles) -> bool:
     return heads[0, 0] in (Head.BUTTON, Head.CHOICE)
 
 
-def draw_noise(heads: Doubles, deviations: Floats, steps: int, rng: Generator) -> Floats:
-    """Of shape (steps, n_outputs). Only continuous components use `deviations`."""
-    shape = steps, len(deviations)
+def draw_noise(heads: Doubles, shape: tuple[int, int], deviation: float, rng: Generator) -> Floats:
+    """`shape` is (steps, n_outputs). Only continuous components use `deviation`."""
     if heads[0, 0] == Head.CHOICE:
         return -np.log(rng.standard_exponential(shape, np.float32) + _TINY)  # as `gumbel`, faster
     if heads[0, 0] == Head.BUTTON:
         return rng.logistic(size=shape).astype(np.float32)
-    return rng.standard_normal(shape, np.float32) * deviations
+    return rng.standard_normal(shape, np.float32) * deviation
 
 
 @kernel
@@ -102,12 +101,11 @@ def perturb(
 
 @kernel
 def log_probability(
-    heads: Doubles, outputs: Floats, log_deviations: Floats, sample: Floats, slopes: Floats
+    heads: Doubles, outputs: Floats, deviation: float, sample: Floats, slopes: Floats
 ) -> float:
     """Of the action that `sample` stands for, up to a constant. The arrays are (n_outputs,).
 
-    `slopes`, of shape (4, n_outputs), gets its derivatives by the outputs and by the log
-    deviations, and then those of the entropy. Rows that do not apply are left as they are.
+    `slopes`, of shape (2, n_outputs), gets its derivatives by the outputs, and the entropy's.
     """
     total, o = 0.0, 0
     for component in range(len(heads)):
@@ -119,12 +117,11 @@ def log_probability(
             logit, pressed = outputs[o], sample[o] > 0
             p = 1 / (1 + math.exp(-logit))
             total += pressed * logit - max(logit, 0) - math.log1p(math.exp(-abs(logit)))
-            slopes[0, o], slopes[2, o] = pressed - p, -logit * p * (1 - p)
+            slopes[0, o], slopes[1, o] = pressed - p, -logit * p * (1 - p)
         else:
-            precision = math.exp(-log_deviations[o])
-            z = (sample[o] - outputs[o]) * precision
-            total -= z * z / 2 + log_deviations[o]
-            slopes[0, o], slopes[1, o], slopes[3, o] = z * precision, z * z - 1, 1
+            z = (sample[o] - outputs[o]) / deviation
+            total -= z * z / 2 + math.log(deviation)
+            slopes[0, o], slopes[1, o] = z / deviation, 0
         o += width
     return total
 
@@ -140,5 +137,5 @@ def _categorical(logits: Floats, sample: Floats, first: int, stop: int, slopes: 
         total, mean_logit = total + weight, mean_logit + weight * logits[i]
     for i in range(first, stop):
         p = slopes[0, i] / total
-        slopes[0, i], slopes[2, i] = (i == chosen) - p, p * (mean_logit / total - logits[i])
+        slopes[0, i], slopes[1, i] = (i == chosen) - p, p * (mean_logit / total - logits[i])
     return float(logits[chosen] - highest - math.log(total))

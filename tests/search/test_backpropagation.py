@@ -16,9 +16,10 @@ from alfagent.search.gradient.batch import Batch
 from alfagent.search.gradient.encoding import Encoding
 from alfagent.search.gradient.mlp import blank_mlp, descend, forward, fresh_adam, initialise
 from alfagent.search.gradient.moments import unit_moments
+from alfagent.search.gradient.window import Window
 
 SPACES = [spaces.MultiDiscrete([3, 2]), spaces.MultiBinary(5), spaces.Box(-1, 1, (5,))]
-ROWS = np.arange(12)
+ROWS, DEVIATION = np.arange(12), 0.8
 
 
 def floats(rng, *shape, density=1.0):
@@ -52,11 +53,10 @@ def finite_differences(mlp, loss):
     return slopes
 
 
-def log_probabilities_and_entropies(space, outputs, log_deviations, samples):
+def log_probabilities_and_entropies(space, outputs, samples):
     if isinstance(space, spaces.Box):
-        deviations = log_deviations.astype(float)
-        squares = ((samples - outputs) / np.exp(deviations)) ** 2
-        return (-squares / 2 - deviations).sum(axis=1), deviations.sum()
+        squares = ((samples - outputs) / DEVIATION) ** 2
+        return (-squares / 2 - np.log(DEVIATION)).sum(axis=1), 0
     if isinstance(space, spaces.MultiBinary):  # a button is a choice between 0 and its logit
         outputs, samples = (np.insert(each, range(5), 0, axis=1) for each in (outputs, samples))
     cuts = [3] if isinstance(space, spaces.MultiDiscrete) else [2, 4, 6, 8]
@@ -77,7 +77,7 @@ def test_the_policy_gradient_is_that_of_the_clipped_loss(space, relu):
 
     def now():
         outputs = outputs_in_numpy(actor, inputs)
-        return log_probabilities_and_entropies(space, outputs, actor.log_deviations, samples)
+        return log_probabilities_and_entropies(space, outputs, samples)
 
     before = (now()[0] + np.resize([-0.5, 0.1, 0.5], 12)).astype(np.float32)  # most are clipped
     before[0] = losses.IMITATED
@@ -89,7 +89,8 @@ def test_the_policy_gradient_is_that_of_the_clipped_loss(space, relu):
         gains[0] = logs[0] * advantages[0]
         return -np.mean(gains + 0.3 * entropies)
 
-    surrogate = losses.Surrogate(action_heads(space, True), samples, before, advantages, 0.2, 0.3)
+    heads = action_heads(space, True)
+    surrogate = losses.Surrogate(heads, DEVIATION, samples, before, advantages, 0.2, 0.3)
     gradient = np.zeros_like(actor.parameters)
     losses.add_policy_gradient(actor, sparse(inputs), ROWS, surrogate, gradient)
     assert np.abs(gradient).max() > 0.1
@@ -126,12 +127,12 @@ def test_adam_follows_its_paper_on_the_clipped_gradient():
 def test_noisy_outputs_draw_each_action_with_its_probability(space):
     heads, rng = action_heads(space, True), np.random.default_rng(0)
     outputs = floats(rng, 1, 5).repeat(20_000, axis=0)
-    samples = outputs + draw_noise(heads, np.ones(5, np.float32), len(outputs), rng)
+    samples = outputs + draw_noise(heads, outputs.shape, 1.0, rng)
     actions = np.empty((len(samples), len(heads)))
     for sample, action in zip(samples, actions, strict=True):
         decode(heads, sample, action)
     _, first, counts = np.unique(actions, axis=0, return_index=True, return_counts=True)
-    logs = losses.log_probabilities(heads, outputs, np.zeros(5, np.float32), samples)
+    logs = losses.log_probabilities(heads, outputs, 1.0, samples)
     np.testing.assert_allclose(counts / len(samples), np.exp(logs[first]), atol=0.01)
 
 
@@ -155,8 +156,23 @@ def test_advantages_stop_at_the_end_of_each_episode():
 
     batch = Batch.of([episode([1.0, 2.0], terminated=True), episode([4.0], truncated=True)])
     assert (batch.steps.tolist(), batch.terminal.tolist()) == ([0, 1, 3], [2])
-    advantages = batch.advantages(np.array([8.0, 4, 0, 2, 6]), discount=0.5, trace_decay=0.5)
+    traces = np.array([1, 0.5, 1, 1, 1])
+    advantages = batch.advantages(np.array([8.0, 4, 0, 2, 6]), 0.5, traces)
     assert advantages[batch.steps].tolist() == [-5.5, -2, 5]
+
+
+def test_the_window_keeps_the_latest_batches_that_fit(monkeypatch):
+    def add(steps, deviation):
+        noise = np.full((steps, 1), deviation, np.float32)
+        inputs = sparse(np.ones((steps + 1, 1), np.float32))
+        window.add([Experience(inputs, 3 + noise, noise, np.zeros(steps), [])], deviation)
+        return [len(each.rewards) for each in window.episodes()]
+
+    monkeypatch.setattr("alfagent.search.gradient.window.MAX_ENTRIES", 10)
+    window = Window(action_heads(spaces.Box(-1, 1), True), 2)
+    assert [add(3, 2.0), add(1, 1.0), add(2, 0.5)] == [[3], [3, 1], [1, 2]]
+    np.testing.assert_allclose(window.log_probabilities(), -0.5 - np.log([1, 0.5, 0.5]))
+    assert add(20, 1.0) == [20]
 
 
 @pytest.mark.parametrize("relu", [False, True])

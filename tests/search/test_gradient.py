@@ -149,7 +149,7 @@ def detailed_mario():
 def test_compiled_exploration_equals_stepping():
     policy = learner(detailed_mario).policy
     forced = np.tile(200 * np.eye(11, dtype=np.float32)[[4, 0, 0, 0, 7, 0, 0]], (18, 1))
-    exploration = Exploration(np.ones(11, np.float32), waypoints=True, forced=forced)
+    exploration = Exploration(waypoints=True, forced=forced)
     spec = RolloutSpec(policy.network, 2, 200, exploration=exploration)
     compiled, stepped = (
         RolloutRunner(env, policy.interface).play(spec).experience

@@ -15,7 +15,6 @@ from alfagent.search.gradient.mlp import Indices
 class Batch(NamedTuple):
     inputs: Sparse
     samples: Floats
-    noise: Floats
     rewards: Doubles
     last: Indices  # the row after each episode, in which only the inputs mean anything
     terminal: Indices  # those of them after which nothing follows
@@ -32,26 +31,28 @@ class Batch(NamedTuple):
         return cls(
             inputs=Sparse.stacked([each.inputs for each in episodes]),
             samples=padded([each.samples for each in episodes]),
-            noise=padded([each.noise for each in episodes]),
             rewards=padded([each.rewards for each in episodes]),
             last=last,
             terminal=last[[each.terminated for each in episodes]],
             steps=np.delete(np.arange(last[-1] + 1), last),
         )
 
-    def advantages(self, values: Doubles, discount: float, trace_decay: float) -> Doubles:
-        """Generalised advantage estimation (Schulman et al., 2016), from a value for each row."""
-        return _advantages(self.rewards, values, self.last, discount, trace_decay)
+    def advantages(self, values: Doubles, discount: float, traces: Doubles) -> Doubles:
+        """Generalised advantage estimation (Schulman et al., 2016), from a value for each row.
+
+        `traces` has a lambda for each row: how much of its advantage the row before it shares.
+        """
+        return _advantages(self.rewards, values, self.last, discount, traces)
 
 
 @kernel
 def _advantages(
-    rewards: Doubles, values: Doubles, last: Indices, discount: float, trace_decay: float
+    rewards: Doubles, values: Doubles, last: Indices, discount: float, traces: Doubles
 ) -> Doubles:
     result, first = np.zeros(len(rewards)), 0
     for stop in last:
         for t in range(stop - 1, first - 1, -1):
             error = rewards[t] + discount * values[t + 1] - values[t]
-            result[t] = error + discount * trace_decay * result[t + 1]
+            result[t] = error + discount * traces[t + 1] * result[t + 1]
         first = stop + 1
     return result

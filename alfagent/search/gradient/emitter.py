@@ -24,6 +24,8 @@ MULTIPLY_ADDS_PER_STEP = 1e6  # take about as long as a step of a typical enviro
 TAUGHT_BELOW = 0.1  # the share of successes under which the teacher searches
 # Generations lengthen as learning slows, so that fewer are validated and stored.
 GROWTH_PER_UPDATE, MAX_GROWTH = 0.01, 3
+MAX_STEPS = 4096  # of an episode; the critic estimates what would follow
+FIRST_STEPS, STEPS_PER_UPDATE = 200, 5  # that limit, where episodes grow
 SUCCESS_BONUS = 0.5  # of the typical return of a success
 
 
@@ -37,7 +39,7 @@ class GradientEmitter(Component):
         self._encoding = Encoding(self._ppo.actor)
         self.parent: Individual | None = None  # its last offspring
         self.waiting: Individual | None = None  # the same, until it has joined the population
-        self._length = float(settings.batch_steps)  # the mean of the last batch's episodes
+        self._lengths: list[list[int]] = []  # of the episodes from the start, by recent batch
         self._record = -math.inf  # of a generation's mean return
         self._figures: dict[str, float] = {}  # of the last generation
         # Also of the last generation: its gain on the record, and its arithmetic, in steps.
@@ -50,17 +52,20 @@ class GradientEmitter(Component):
             matrices = self._encoding.matrices(favourite.genome)
             self.parent = favourite if matrices else None
             ppo.initialise(matrices, rng)
-        returns, steps = self._learn(rng)
+        max_steps = self._max_steps()
+        returns, steps = self._learn(max_steps, rng)
         mean = statistics.fmean(returns)
         if self._record == -math.inf:
             self._record = statistics.fmean(returns[: len(returns) // 2])
         self.progress, self._record = max(mean - self._record, 0.0), max(mean, self._record)
+        if max_steps < self._max_steps() and max_steps in self._recent_lengths():
+            self.forget_scores()  # the next returns will be of longer episodes
         self.cost = steps * ppo.multiply_adds_per_step() / MULTIPLY_ADDS_PER_STEP
         self._figures = self._figures | {"return": mean, "updates": ppo.updates}
         genome = self._encoding.genome(ppo.end_generation(), ppo.input_scaling())
         return Offspring(genome, [self.parent] if self.parent else [])
 
-    def _learn(self, rng: Generator) -> tuple[list[float], int]:
+    def _learn(self, max_steps: int, rng: Generator) -> tuple[list[float], int]:
         """The returns of the episodes from the start, and the steps of all episodes."""
         threads, (shuffling,) = self._rollouts.pool.threads, rng.spawn(1)
         returns: list[float] = []
@@ -70,17 +75,19 @@ class GradientEmitter(Component):
         successes = steps = 0
         while not self._is_enough(len(returns), steps):
             sampler = self._sampler(rng)
+            length = statistics.fmean(self._recent_lengths() or [self._settings.batch_steps])
             with threads.meanwhile(pending):
-                fresh, restarted = sampler.batch(self._length, batch, routes)
+                fresh, restarted = sampler.batch(length, max_steps, batch, routes)
             if not returns and self._needs_teacher():
                 routes = self._rewarded(sampler.routes(fresh))
             batch = fresh + restarted
             returns += [float(each.rewards.sum()) for each in fresh]
             successes += sum(each.success for each in fresh)
             steps += sum(len(each.rewards) for each in batch)
-            self._length = statistics.fmean(len(each.rewards) for each in fresh)
-            lesson = self._rewarded(batch), routes, sampler.deviations
-            update = functools.partial(self._ppo.update, *lesson, shuffling, threads)
+            self._lengths.append([len(each.rewards) for each in fresh])
+            del self._lengths[: -self._settings.window]
+            lesson = self._rewarded(batch), routes, shuffling, threads
+            update = functools.partial(self._ppo.update, *lesson)
             if self._settings.overlapped:
                 pending = update
             else:
@@ -90,6 +97,14 @@ class GradientEmitter(Component):
         if self._goal.by_success:
             self._figures = {"success": successes / len(returns), "routes": len(routes)}
         return returns, steps
+
+    def _recent_lengths(self) -> list[int]:
+        return [length for batch in self._lengths for length in batch]
+
+    def _max_steps(self) -> int:
+        if self._goal.by_success or not self._settings.episodes_grow:  # success may come late
+            return MAX_STEPS
+        return min(FIRST_STEPS + STEPS_PER_UPDATE * self._ppo.updates, MAX_STEPS)
 
     def _needs_teacher(self) -> bool:
         is_stuck = self._figures.get("success", 1.0) < TAUGHT_BELOW
@@ -103,9 +118,9 @@ class GradientEmitter(Component):
         return episodes >= least and (is_many or steps >= growth * self._settings.generation_steps)
 
     def _sampler(self, rng: Generator) -> Sampler:
-        actor = self._ppo.actor
-        network = self._encoding.network(actor, self._ppo.input_scaling(), self._rollouts.heads)
-        exploration = Exploration(np.exp(actor.log_deviations), waypoints=self._goal.by_success)
+        ppo = self._ppo
+        network = self._encoding.network(ppo.actor, ppo.input_scaling(), self._rollouts.heads)
+        exploration = Exploration(ppo.deviation, waypoints=self._goal.by_success)
         return Sampler(self._rollouts, self._settings, network, exploration, rng)
 
     def _rewarded(self, episodes: list[Experience]) -> list[Experience]:
@@ -136,7 +151,7 @@ class GradientEmitter(Component):
         return {
             "ppo": self._ppo.state(),
             "offspring": [self.parent, self.waiting],
-            "length": self._length,
+            "lengths": self._lengths,
             "record": self._record,
             "figures": self._figures,
         }
@@ -144,4 +159,5 @@ class GradientEmitter(Component):
     def restore(self, state: State) -> None:
         self._ppo.restore(state["ppo"])
         (self.parent, self.waiting), self._figures = state["offspring"], state["figures"]
-        self._length, self._record = float(state["length"]), float(state["record"])
+        self._lengths = [[int(length) for length in batch] for batch in state["lengths"]]
+        self._record = float(state["record"])

@@ -24,6 +24,7 @@ class Surrogate(NamedTuple):
     """The clipped objective with an entropy bonus. Its arrays have a row for each input."""
 
     heads: Doubles
+    deviation: float
     samples: Floats  # (rows, n_outputs)
     log_probabilities: Floats  # of the samples, under the policy that drew them
     advantages: Floats
@@ -32,12 +33,10 @@ class Surrogate(NamedTuple):
 
 
 @kernel
-def log_probabilities(
-    heads: Doubles, outputs: Floats, log_deviations: Floats, samples: Floats
-) -> Floats:
-    result, slopes = np.empty(len(samples), np.float32), np.empty((4, samples.shape[1]), np.float32)
+def log_probabilities(heads: Doubles, outputs: Floats, deviation: float, samples: Floats) -> Floats:
+    result, slopes = np.empty(len(samples), np.float32), np.empty((2, samples.shape[1]), np.float32)
     for r in range(len(samples)):
-        result[r] = log_probability(heads, outputs[r], log_deviations, samples[r], slopes)
+        result[r] = log_probability(heads, outputs[r], deviation, samples[r], slopes)
     return result
 
 
@@ -47,20 +46,18 @@ def add_policy_gradient(
 ) -> None:
     """Of the mean loss over `rows`."""
     layers, width = forward(actor, inputs, rows), actor.sizes[-1]
-    log_deviations, deviations_gradient = actor.parameters[-width:], gradient[-width:]
-    delta, slopes = np.empty((len(rows), width), np.float32), np.zeros((4, width), np.float32)
+    delta, slopes = np.empty((len(rows), width), np.float32), np.empty((2, width), np.float32)
     outputs, bonus = layers[-1], loss.entropy_weight / len(rows)
     for position, r in enumerate(rows):
         now = log_probability(
-            loss.heads, outputs[position], log_deviations, loss.samples[r], slopes
+            loss.heads, outputs[position], loss.deviation, loss.samples[r], slopes
         )
         before, advantage = loss.log_probabilities[r], loss.advantages[r]
         ratio = 1.0 if before == IMITATED else math.exp(min(now - before, MAX_LOG_RATIO))
         is_clipped = ratio > 1 + loss.clip if advantage > 0 else ratio < 1 - loss.clip
         weight = 0.0 if is_clipped else ratio * advantage / len(rows)
         for i in range(width):
-            delta[position, i] = -weight * slopes[0, i] - bonus * slopes[2, i]
-            deviations_gradient[i] -= weight * slopes[1, i] + bonus * slopes[3, i]
+            delta[position, i] = -weight * slopes[0, i] - bonus * slopes[1, i]
     backward(actor, inputs, rows, layers, delta, gradient)
 
 

@@ -18,7 +18,7 @@ BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-6
 
 
 class Mlp(NamedTuple):
-    """The parameters are each layer's matrix, and then a log standard deviation for each output.
+    """The parameters are each layer's matrix in turn.
 
     A matrix has the shape (1 + inputs, outputs), and its first row is the bias.
     """
@@ -31,10 +31,6 @@ class Mlp(NamedTuple):
         """Views of the parameters."""
         return [matrix(self.parameters, self.sizes, n) for n in range(len(self.sizes) - 1)]
 
-    @property
-    def log_deviations(self) -> Floats:
-        return self.parameters[-self.sizes[-1] :]
-
 
 class Adam(NamedTuple):
     """The state of the optimiser of Kingma and Ba (2015)."""
@@ -46,7 +42,7 @@ class Adam(NamedTuple):
 
 def blank_mlp(sizes: list[int], relu: bool) -> Mlp:
     count = sum((1 + inputs) * outputs for inputs, outputs in itertools.pairwise(sizes))
-    return Mlp(_aligned_zeros(count + sizes[-1]), np.array(sizes), relu)
+    return Mlp(_aligned_zeros(count), np.array(sizes), relu)
 
 
 def fresh_adam(mlp: Mlp) -> Adam:

@@ -29,8 +29,10 @@ from alfagent.search.gradient.mlp import (
 )
 from alfagent.search.gradient.moments import Moments, unit_moments
 from alfagent.search.gradient.settings import Settings
+from alfagent.search.gradient.window import Window
 
 ACTOR_OUTPUT_GAIN = 0.01  # so that the first policy is close to uniform
+FIRST_DEVIATION = 0.75
 MAX_DENSITY = 0.25  # of inputs that count as sparse, and are not standardised
 # A sparse input is seldom set, so a large random weight on it would take long to unlearn.
 SPARSE_INPUT_GAIN = 0.4
@@ -57,6 +59,7 @@ class PPO(Component):
         self._networks = [(each, fresh_adam(each)) for each in (self.actor, self._critic)]
         self._inputs, self._targets = unit_moments(n_inputs), unit_moments(1)
         self._average = np.zeros_like(self.actor.parameters)
+        self._window = Window(heads, settings.window)
         self.updates = 0
         self._is_adopted = False  # until the first update
 
@@ -75,6 +78,15 @@ class PPO(Component):
         """The networks see `(inputs - centre) / deviation`."""
         return self._inputs.mean, self._inputs.deviation(0 if self._is_sparse else LEAST_DEVIATION)
 
+    @property
+    def deviation(self) -> float:
+        """Of the noise on continuous actions. A learned one shrinks before a good gait is found."""
+        return FIRST_DEVIATION * self._decay
+
+    @property
+    def _decay(self) -> float:
+        return 1 / (1 + self.updates / self._settings.half_life)
+
     def multiply_adds_per_step(self) -> float:
         """Of an update, roughly: one product forwards and two backwards for each matrix."""
         sizes = [[each.size for each in mlp.matrices()] for mlp, _ in self._networks]
@@ -83,38 +95,38 @@ class PPO(Component):
         return 3 * self._settings.epochs * used
 
     def update(
-        self,
-        episodes: list[Experience],
-        routes: list[Experience],
-        deviations: Floats,
-        rng: Generator,
-        threads: Threads,
+        self, episodes: list[Experience], routes: list[Experience], rng: Generator, threads: Threads
     ) -> None:
         """Learn from the actor's own episodes, and imitate the routes where they did better.
 
-        `deviations` are those of the episodes' noise. The actor may have had an update since.
+        The actor may have had an update since it played them.
         """
-        settings, batch = self._settings, Batch.of(episodes + routes)
+        self._window.add(episodes, self.deviation)
+        settings, played = self._settings, self._window.log_probabilities()
+        batch = Batch.of(self._window.episodes() + routes)
         inputs = self._standardised(batch.inputs)
-        own, taught = np.split(batch.steps, [sum(len(each.rewards) for each in episodes)])
+        decay = self._decay
+        discount = 1 - (1 - settings.discount) * (decay if settings.horizon_grows else 1)
+        own, taught = np.split(batch.steps, [len(played)])
 
-        values = self._values(inputs, threads)
-        values[batch.terminal] = 0
-        advantages = batch.advantages(values, settings.discount, settings.trace_decay)
-        targets = self._scaled_targets(values + advantages, own)
+        # The objective is clipped around the actor as it is, and weighted by that actor's ratio
+        # to the one that played (Hilton et al., 2021). V-trace corrects the advantages for it.
+        values, before = self._assessed(batch, inputs, threads)
+        ratios = np.ones(len(values))
+        ratios[own] = np.exp(np.minimum(before[own] - played, MAX_LOG_IMPORTANCE))
+        traces = np.minimum(ratios, 1)
+        advantages = batch.advantages(values, discount, settings.trace_decay * traces)
+        targets = self._scaled_targets(values + traces * advantages, own)
         scale = advantages[own].std() + TINY
-        advantages = (advantages - advantages[own].mean()) / scale
-        before, importance = self._proximal(batch, inputs, deviations)
-        advantages *= importance
+        advantages = ratios * (advantages - advantages[own].mean()) / scale
         if routes:
-            surplus = batch.advantages(values, settings.discount, 1.0)[taught] / scale
+            surplus = batch.advantages(values, discount, traces)[taught] / scale
             advantages[taught], before[taught] = surplus.clip(0, 1), losses.IMITATED
             odds = np.where(np.concatenate([each.is_forced() for each in routes]), FORCED_ODDS, 1)
             taught = rng.choice(taught, int(IMITATED_SHARE * len(own)), p=odds / odds.sum())
 
-        decay = 1 / (1 + self.updates / settings.half_life)
         weights = advantages.astype(np.float32), settings.clip, decay * settings.entropy_weight
-        surrogate = losses.Surrogate(self._heads, batch.samples, before, *weights)
+        surrogate = losses.Surrogate(self._heads, self.deviation, batch.samples, before, *weights)
         train = partial(_train, inputs, decay * settings.learning_rate)
         actor, critic = self._networks
         policy = losses.policy_epoch, *actor, surrogate, self._epochs(np.r_[own, taught], rng)
@@ -149,23 +161,16 @@ class PPO(Component):
             first[1:] *= (deviation / old_deviation)[:, None]
         return sparse(((dense - centre) / deviation).astype(np.float32))
 
-    def _proximal(self, batch: Batch, inputs: Sparse, deviations: Floats) -> tuple[Floats, Floats]:
-        """Log probabilities under the actor as it is, and its ratios to the policy that played.
-
-        The objective is clipped around the first, and weighted by the second (Hilton et al., 2021).
-        """
-        of = partial(losses.log_probabilities, self._heads, samples=batch.samples)
-        outputs = losses.outputs(self.actor, inputs, np.arange(len(batch.samples)))
-        now = of(outputs, self.actor.log_deviations)
-        played = of(batch.samples - batch.noise, np.log(deviations))
-        return now, np.exp(np.minimum(now - played, MAX_LOG_IMPORTANCE))
-
-    def _values(self, inputs: Sparse, threads: Threads) -> Doubles:
-        halves = np.array_split(np.arange(len(inputs.starts) - 1), 2)
-        parts = threads.run([partial(losses.outputs, self._critic, inputs, e) for e in halves])
+    def _assessed(self, batch: Batch, inputs: Sparse, threads: Threads) -> tuple[Doubles, Floats]:
+        """For each row, the critic's value, and the log probability of its sample."""
+        rows = np.arange(len(batch.samples))
+        outputs, scaled = threads.run(
+            [partial(losses.outputs, mlp, inputs, rows) for mlp, _ in self._networks]
+        )
         scale = self._targets.deviation(TINY) if self.updates else 0.0
-        values = np.concatenate(parts, dtype=np.float64)[:, 0]
-        return np.asarray(values * scale + self._targets.mean)
+        values = scaled[:, 0].astype(np.float64) * scale + self._targets.mean
+        values[batch.terminal] = 0
+        return values, losses.log_probabilities(self._heads, outputs, self.deviation, batch.samples)
 
     def _scaled_targets(self, targets: Doubles, rows: Indices) -> Floats:
         """PopArt (van Hasselt et al., 2016): the critic's values stay as the scale moves."""
@@ -180,7 +185,8 @@ class PPO(Component):
     def _epochs(self, rows: Indices, rng: Generator) -> list[Indices]:
         """For each epoch, the rows in a random order, of shape (minibatches, size)."""
         count = min(max(MIN_MINIBATCHES, round(len(rows) / self._settings.minibatch)), len(rows))
-        orders = (rng.permutation(rows) for _ in range(self._settings.epochs))
+        epochs = max(round(self._settings.epochs / len(self._window)), 1)
+        orders = (rng.permutation(rows) for _ in range(epochs))
         return [order[len(rows) % count :].reshape(count, -1) for order in orders]
 
     def state(self) -> State:
@@ -201,6 +207,7 @@ class PPO(Component):
             mlp.parameters[:], adam.square[:] = from_bfloat16(parameters), from_bfloat16(square)
             adam.mean[:], adam.steps[:] = 0, steps
         self._average = from_bfloat16(state["average"])
+        self._window.clear()
         self._inputs, self._targets = (
             Moments(mean.reshape(size), variance.reshape(size), float(weight))
             for (mean, variance, weight), size in zip(

@@ -12,7 +12,6 @@ from alfagent.runtime.seeding import episode_seeds
 from alfagent.search.gradient.settings import Settings
 from alfagent.search.gradient.teacher import TRIAL_STEPS, Teacher, Trial
 
-MAX_STEPS = 4096  # of an episode; the critic estimates what would follow
 RESTART_SHARE = 0.5  # of a batch
 RESTART_STEPS = 64  # expected of a restarted episode, which is cut off at twice that
 RESTART_WINDOW = slice(-16, -1)  # of a failed episode's waypoints: its last 8 to 64 steps or so
@@ -31,10 +30,9 @@ class Sampler:
     ) -> None:
         self._rollouts, self._settings = rollouts, settings
         self._network, self._exploration, self._rng = network, exploration, rng
-        self.deviations = exploration.deviations
 
     def batch(
-        self, length: float, earlier: list[Experience], routes: list[Experience]
+        self, length: float, max_steps: int, earlier: list[Experience], routes: list[Experience]
     ) -> tuple[list[Experience], list[Experience]]:
         """Episodes from the start, which are expected to have this length, and restarted ones.
 
@@ -56,7 +54,7 @@ class Sampler:
         ]
         pairs = round((settings.batch_steps - len(restarts) * RESTART_STEPS) / length / 2)
         count = min(2 * max(pairs, 1), self._rollouts.config.population_size)  # even, for two cores
-        starts = [(None, MAX_STEPS, None)] * count
+        starts = [(None, max_steps, None)] * count
         played = self._play(starts + [(each, 2 * RESTART_STEPS, None) for each in restarts])
         return played[:count], played[count:]
 

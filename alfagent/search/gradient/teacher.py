@@ -100,9 +100,7 @@ class Teacher:
     def _holds(self, n_outputs: int, rng: Generator) -> Floats:
         """Noise so large that it alone decides the action, held for some steps after a delay."""
         count = int(rng.integers(MAX_HOLDS + 1))
-        offsets = (
-            10 * FORCE * draw_noise(self._heads, np.ones(n_outputs, np.float32), count + 1, rng)
-        )
+        offsets = 10 * FORCE * draw_noise(self._heads, (count + 1, n_outputs), 1.0, rng)
         offsets[0] = 0
         lengths = [rng.integers(MAX_DELAY), *rng.integers(1, MAX_HELD_STEPS + 1, count)]
         return offsets.repeat(lengths, axis=0)
