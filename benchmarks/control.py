@@ -45,7 +45,7 @@ def summary(runs: list[Row]) -> Row:
 
 
 @click.command(help=__doc__)
-@harness.seeds_option(3)
+@harness.seeds_option(3, tasks.FIRST_SEED)
 @harness.only_option
 def main(seeds: range, only: tuple[str, ...]) -> None:
     cases = [{"task": task, "seed": seed} for task in TASKS for seed in seeds]

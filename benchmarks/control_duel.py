@@ -102,7 +102,7 @@ def run(task: str, learner: str, seed: int, cap: float) -> Row:
 
 @click.command(help=__doc__)
 @click.argument("rivals", type=click.Choice(list(RIVALS)))
-@harness.seeds_option(3)
+@harness.seeds_option(3, tasks.FIRST_SEED)
 @click.option("--cap", default=600, show_default=True, help="CPU-seconds for each run.")
 @harness.jobs_option
 @harness.only_option

@@ -42,15 +42,17 @@ FIRST_SEED = 1000  # tuning uses the seeds below it
 FOREVER = 10**9  # generations
 
 jobs_option = click.option("--jobs", default=2, show_default=True, help="Runs at a time.")
-only_option = click.option("--only", multiple=True, help="Only runs with this value in a column.")
+only_option = click.option(
+    "--only", multiple=True, help="Only runs with this value, or another given for its column."
+)
 
 
-def seeds_option(default: int) -> Callable[..., Any]:
+def seeds_option(default: int, first: int = FIRST_SEED) -> Callable[..., Any]:
     return click.option(
         "--seeds",
         default=default,
         show_default=True,
-        callback=lambda _context, _option, count: range(FIRST_SEED, FIRST_SEED + count),
+        callback=lambda _context, _option, count: range(first, first + count),
     )
 
 
@@ -65,7 +67,7 @@ def measure(
     RESULTS.mkdir(parents=True, exist_ok=True)
     (log := RESULTS / f"{name}.jsonl").touch()
     known = {json.dumps(case): row for case, row in map(json.loads, log.read_text().splitlines())}
-    cases = [case for case in cases if not only or set(only) & set(map(str, case.values()))]
+    cases = selected(list(cases), set(only))
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(jobs, spawn, max_tasks_per_child=1) as pool:
         running = {pool.submit(run, **c): c for c in cases if json.dumps(c) not in known}
@@ -79,6 +81,14 @@ def measure(
                 file.write(json.dumps([case, row]) + "\n")
             click.echo(f"{case} {row}", err=True)
     return [case | known[json.dumps(case)] for case in cases]
+
+
+def selected(cases: list[Row], values: set[str]) -> list[Row]:
+    """The cases that have one of the values in each column where any of them occurs."""
+    found = [(name, str(e)) for case in cases for name, e in case.items() if str(e) in values]
+    if unknown := values - {value for _, value in found}:
+        raise click.UsageError(f"No run has the value {min(unknown)!r}.")
+    return [case for case in cases if all(str(case[name]) in values for name, _ in found)]
 
 
 class Stopwatch:

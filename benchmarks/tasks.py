@@ -5,6 +5,7 @@ from typing import NamedTuple
 import gymnasium as gym
 
 EMITTERS = ("alf", "snes", "gradient")  # those that apply where episodes vary
+FIRST_SEED = 2000  # those from 1000 have helped to choose between designs
 BLIND = "CartPole-v1 without velocities"
 
 
