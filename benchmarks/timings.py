@@ -112,8 +112,8 @@ def main(only: tuple[str, ...]) -> None:
         for env_id, (_, usual) in SIZES.items()
         for factor in (1, 10)
     ]
-    if rows := harness.measure("timings", features, cases, 1, only):
-        harness.print_table(rows)
+    if (values := [each for each in only if each != "commands"]) or not only:
+        harness.print_table(harness.measure("timings", features, cases, 1, values))
 
 
 if __name__ == "__main__":
