@@ -1,10 +1,13 @@
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
+HARNESS = Path(__file__).parents[1] / "benchmarks" / "harness.py"
 BENCHMARK = """
 import uuid
 from benchmarks.harness import measure
@@ -30,7 +33,7 @@ def figures():
 def test_results_are_reused_only_for_the_same_commit_and_source():
     for folder in ("benchmarks", "storage"):
         Path(folder).mkdir()
-    shutil.copy(Path(__file__).parents[1] / "benchmarks" / "harness.py", "benchmarks")
+    shutil.copy(HARNESS, "benchmarks")
     Path("benchmarks/example.py").write_text(BENCHMARK)
     Path("pyproject.toml").touch()
     git("init")
@@ -41,3 +44,12 @@ def test_results_are_reused_only_for_the_same_commit_and_source():
     edited = figures()
     git("commit", "--allow-empty", "--message=Second")
     assert len({first, edited, figures()}) == 3
+
+
+def test_only_narrows_each_column_that_it_names():
+    selected = runpy.run_path(str(HARNESS))["selected"]
+    cases = [{"task": task, "seed": seed} for task in "abc" for seed in (1, 2)]
+    assert selected(cases, set()) == cases
+    assert selected(cases, {"a", "c", "2"}) == [cases[1], cases[5]]
+    with pytest.raises(click.UsageError, match="'d'"):
+        selected(cases, {"a", "d"})

@@ -128,7 +128,7 @@ class Spaces(gym.Env):
     def step(self, action):
         assert action in self.action_space
         self.time += 1
-        reward = -float(np.abs(np.asarray(action, float)).sum())
+        reward = -float(np.abs(np.asarray(action, float) - 3).sum())
         return self.observation_space.sample(), reward, self.time == 3, False, {}
 
 
