@@ -85,7 +85,7 @@ def measure(
 
 def selected(cases: list[Row], values: set[str]) -> list[Row]:
     """The cases that have one of the values in each column where any of them occurs."""
-    found = [(name, str(e)) for case in cases for name, e in case.items() if str(e) in values]
+    found = {(name, str(e)) for case in cases for name, e in case.items() if str(e) in values}
     if unknown := values - {value for _, value in found}:
         raise click.UsageError(f"No run has the value {min(unknown)!r}.")
     return [case for case in cases if all(str(case[name]) in values for name, _ in found)]
